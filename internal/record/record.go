@@ -1,0 +1,127 @@
+// Package record defines the measurement that one run of one test leaves behind.
+//
+// Records are what profiles and reports are made from. Unknown is never zero: a figure that was
+// not measured, or cannot be trusted, is absent. The package has no OS-specific code.
+package record
+
+import (
+	"fmt"
+	"time"
+)
+
+// Group says how a test uses the GPUs.
+type Group string
+
+// The groups.
+const (
+	CPU       Group = "cpu"       // no reservation
+	Shared    Group = "shared"    // a memory budget on each of its cards
+	Exclusive Group = "exclusive" // whole cards
+)
+
+// ParseGroup checks a group's name.
+func ParseGroup(text string) (Group, error) {
+	switch group := Group(text); group {
+	case CPU, Shared, Exclusive:
+		return group, nil
+	}
+	return "", fmt.Errorf("unknown group %q: use cpu, shared or exclusive", text)
+}
+
+// Method says how GPU memory was measured.
+type Method string
+
+// The methods.
+const (
+	ByDevice   Method = "device"  // the rise in memory of cards that the test had to itself
+	ByProcess  Method = "process" // the driver's figures for the test's process tree
+	Unmeasured Method = "none"    // no figure can be trusted; Record.Distrust says why
+)
+
+// Record is one run of one test. A test that was retried leaves two.
+type Record struct {
+	Version int    `json:"version"`
+	Test    string `json:"test"`
+	Shard   int    `json:"shard,omitempty"` // Bazel's shard, from 1; 0 when not sharded
+	Run     int    `json:"run,omitempty"`   // Bazel's --runs_per_test number, from 1
+	Attempt int    `json:"attempt"`         // 1, or 2 for the retry alone
+
+	Group     Group `json:"group"`                // what it ran as
+	BudgetMiB int64 `json:"budget_mib,omitempty"` // on each card, when shared
+
+	Host   string `json:"host,omitempty"`
+	Driver string `json:"driver,omitempty"`
+	// JobCards is how many cards the job had. The run saw them all if that is len(Cards).
+	JobCards int    `json:"job_cards"`
+	Cards    []Card `json:"cards"` // those the test could see, in the order it saw them
+
+	Method   Method `json:"method"`
+	Distrust string `json:"distrust,omitempty"`
+	// Neighbours names the tests that held one of its cards while it ran, up to a limit.
+	Neighbours []string `json:"neighbours,omitempty"`
+
+	Start         time.Time `json:"start"` // when the test began, after its wait
+	WaitSeconds   float64   `json:"wait_seconds"`
+	Seconds       float64   `json:"seconds"`
+	CPUSeconds    float64   `json:"cpu_seconds"`     // user and system, over the process tree
+	HostMemoryMiB int64     `json:"host_memory_mib"` // peak resident memory of the process tree
+
+	Passed      bool   `json:"passed"`
+	ExitCode    int    `json:"exit_code"`        // 128 plus the signal's number after a signal
+	Signal      string `json:"signal,omitempty"` // such as SIGKILL
+	TimedOut    bool   `json:"timed_out,omitempty"`
+	Interrupted bool   `json:"interrupted,omitempty"`   // stopped from outside: says nothing of the test
+	OutOfMemory string `json:"out_of_memory,omitempty"` // for a failed run, the evidence of exhaustion
+	Retried     bool   `json:"retried,omitempty"`       // a run alone followed, and gives the verdict
+	Leaked      int    `json:"leaked,omitempty"`        // processes that it left behind
+}
+
+// Card is what a run did on one card.
+type Card struct {
+	UUID        string `json:"uuid"`
+	Name        string `json:"name"`
+	Index       int    `json:"index"` // in PCI order on the host
+	CapacityMiB int64  `json:"capacity_mib"`
+
+	// Touched is whether the test was seen on the card. False is certain only if PeakMiB is set.
+	Touched bool   `json:"touched"`
+	PeakMiB *int64 `json:"peak_mib,omitempty"`
+	// Utilization is absent unless the test had the card to itself and the driver reports it.
+	Utilization *Utilization `json:"utilization,omitempty"`
+}
+
+// Utilization holds percentages of time: that a kernel ran, and that memory was read or written.
+type Utilization struct {
+	GPUPeak    int `json:"gpu_peak"`
+	GPUMean    int `json:"gpu_mean"`
+	MemoryPeak int `json:"memory_peak"`
+	MemoryMean int `json:"memory_mean"`
+}
+
+// PeakMiB returns the largest peak on any one card, and whether it can be trusted.
+func (r *Record) PeakMiB() (peak int64, known bool) {
+	for _, card := range r.Cards {
+		if card.PeakMiB == nil {
+			return 0, false
+		}
+		peak = max(peak, *card.PeakMiB)
+	}
+	return peak, r.Method != Unmeasured && len(r.Cards) > 0
+}
+
+// CardsTouched counts the cards that the test was seen on.
+func (r *Record) CardsTouched() int {
+	count := 0
+	for _, card := range r.Cards {
+		if card.Touched {
+			count++
+		}
+	}
+	return count
+}
+
+// Overran reports whether a shared test was seen above its budget.
+func (r *Record) Overran() bool {
+	peak, known := r.PeakMiB()
+	return r.Group == Shared && known && peak > r.BudgetMiB
+}
