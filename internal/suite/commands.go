@@ -1,0 +1,87 @@
+package suite
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os/exec"
+	"regexp"
+	"strings"
+
+	"github.com/gpuci/gpuci/internal/document"
+)
+
+// ReadCommands lists a command file: one test a line, COMMAND or NAME<tab>COMMAND, run by `sh -c`
+// in the caller's folder. Blank lines and lines that start with # are skipped. A command with no
+// name is its own name, and its repeats are numbered.
+func ReadCommands(ctx context.Context, path string) ([]Test, error) {
+	text, err := document.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	var tests []Test
+	names, firstUse := namer{}, map[string]int{}
+	for i, line := range strings.Split(string(text), "\n") {
+		if trimmed := strings.TrimSpace(line); trimmed == "" || trimmed[0] == '#' {
+			continue
+		}
+		name, command, err := splitLine(line)
+		if err == nil {
+			err = checkSyntax(ctx, command)
+		}
+		if err != nil {
+			return nil, &document.Error{Path: path, Line: i + 1, Err: err}
+		}
+		if first, taken := firstUse[name]; taken {
+			return nil, document.Errorf(path, i+1, "the name %q is already used on line %d", name, first)
+		}
+		if name == "" {
+			name = command
+		}
+		name = names.unique(name)
+		firstUse[name] = i + 1
+		tests = append(tests, Test{Name: name, Argv: []string{"sh", "-c", command}})
+	}
+	return tests, nil
+}
+
+// splitLine returns an empty name for a line that has none.
+func splitLine(line string) (name, command string, err error) {
+	if strings.ContainsRune(line, 0) {
+		return "", "", errors.New("the line has a NUL byte: this is not a text file")
+	}
+	name, command, named := strings.Cut(strings.TrimLeft(line, " \t"), "\t")
+	name, command = strings.TrimSpace(name), strings.TrimSpace(command)
+	switch {
+	case !named:
+		return "", name, nil
+	case command == "" || command[0] == '#':
+		return "", "", errors.New("no command follows the tab: write NAME<tab>COMMAND, or remove the tab")
+	case strings.ToValidUTF8(name, "") != name:
+		return "", "", errors.New("the name is not UTF-8 text")
+	}
+	return name, command, nil
+}
+
+var (
+	quoted = regexp.MustCompile(`\\.|'[^']*'|"(\\.|[^"\\])*"`)
+	// mayBeOpen matches what can leave a command unfinished, once its closed quotes are removed.
+	mayBeOpen = regexp.MustCompile("['\"`({]|(\\||&&|[<>])$|(^|[;&|])\\s*(if|for|while|until|case)\\s")
+)
+
+// checkSyntax catches a line that was cut short, or wrapped by an editor. The shell has the last
+// word, but starting it for each of 100,000 plain lines would take minutes.
+func checkSyntax(ctx context.Context, command string) error {
+	bare := quoted.ReplaceAllString(command, "_")
+	if strings.HasSuffix(bare, `\`) {
+		return errors.New("the command ends in a backslash, but a test must fit on one line")
+	}
+	if !mayBeOpen.MatchString(bare) {
+		return nil
+	}
+	output, err := exec.CommandContext(ctx, "sh", "-n", "-c", command).CombinedOutput()
+	if _, refused := errors.AsType[*exec.ExitError](err); refused && ctx.Err() == nil {
+		return errors.New("the command is malformed or truncated: " + string(bytes.TrimSpace(output)))
+	}
+	return err
+}

@@ -1,0 +1,157 @@
+package suite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gpuci/gpuci/internal/exit"
+)
+
+// Source says where the tests are and which of them to take. Exactly one of CTest, Pytest and
+// Commands is set.
+type Source struct {
+	CTest    string // A configured build folder.
+	Pytest   string // A file, folder or node ID.
+	Commands string // A command file.
+
+	// Include and Exclude are searched for in names: by ctest for its tests, else as Go expressions.
+	Include, Exclude string
+
+	Labels, ExcludeLabels []string // CTest only.
+	Config                string   // CTest only.
+
+	PerTest       bool     // pytest only: a process for each test instead of each file.
+	PytestCommand string   // pytest only: words that start pytest.
+	Arguments     []string // pytest only: what the user put after "--".
+
+	relisting sync.Mutex
+}
+
+// AddFlags registers the flags that fill the source, all but Arguments.
+func (s *Source) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.CTest, "ctest", "", "take the tests of the CMake build folder `DIR`")
+	flags.StringVar(&s.Pytest, "pytest", "", "take the pytest tests under `PATH`; arguments after -- go to pytest")
+	flags.StringVar(&s.Commands, "commands", "", "take the tests in `FILE`, one a line: COMMAND or NAME<tab>COMMAND")
+	flags.StringVarP(&s.Include, "tests-regex", "R", "", "take only tests whose name matches `REGEX`")
+	flags.StringVarP(&s.Exclude, "exclude-regex", "E", "", "leave out tests whose name matches `REGEX`")
+	flags.StringArrayVarP(&s.Labels, "label-regex", "L", nil, "CTest: take only tests with a label that matches `REGEX`; repeat to require several")
+	flags.StringArrayVar(&s.ExcludeLabels, "label-exclude", nil, "CTest: leave out tests with a label that matches `REGEX`")
+	flags.StringVarP(&s.Config, "build-config", "C", "", "CTest: the `CONFIG` of a multi-configuration build")
+	flags.BoolVar(&s.PerTest, "per-test", false, "pytest: start a process for each test instead of each file")
+	flags.StringVar(&s.PytestCommand, "pytest-command", "", "pytest: the `COMMAND` that starts it, such as \"python -m pytest\" (default \"pytest\")")
+}
+
+// Given reports whether any of --ctest, --pytest and --commands is set.
+func (s *Source) Given() bool { return s.CTest != "" || s.Pytest != "" || s.Commands != "" }
+
+// String is the source as the user would type it.
+func (s *Source) String() string {
+	switch {
+	case s.CTest != "":
+		return "--ctest " + s.CTest
+	case s.Pytest != "":
+		return "--pytest " + s.Pytest
+	}
+	return "--commands " + s.Commands
+}
+
+// List returns the selected tests. Selecting none is an error, and every error but cancellation
+// asks for the exit status of bad input.
+func (s *Source) List(ctx context.Context) ([]Test, error) {
+	if err := s.check(); err != nil {
+		return nil, exit.With(exit.Usage, err)
+	}
+	tests, err := s.list(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("interrupted while listing tests: %w", ctx.Err())
+	case err != nil:
+		return nil, exit.With(exit.Usage, err)
+	case len(tests) == 0:
+		return nil, exit.Usagef("%s: no tests were selected", s)
+	}
+	return tests, nil
+}
+
+func (s *Source) list(ctx context.Context) (tests []Test, err error) {
+	if s.CTest != "" {
+		tests, err = s.listCTest(ctx)
+		return tests, s.blame(err)
+	}
+	keep, err := s.nameFilter()
+	if err != nil {
+		return nil, err
+	}
+	if s.Pytest != "" {
+		tests, err = s.listPytest(ctx)
+		err = s.blame(err)
+	} else {
+		tests, err = ReadCommands(ctx, s.Commands)
+	}
+	return Select(tests, keep), err
+}
+
+func (s *Source) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", s, err)
+}
+
+func (s *Source) nameFilter() (func(*Test) bool, error) {
+	include, err := regexp.Compile(s.Include)
+	if err != nil {
+		return nil, fmt.Errorf("-R: %w", err)
+	}
+	exclude, err := regexp.Compile(s.Exclude)
+	if err != nil {
+		return nil, fmt.Errorf("-E: %w", err)
+	}
+	return func(t *Test) bool {
+		return include.MatchString(t.Name) && (s.Exclude == "" || !exclude.MatchString(t.Name))
+	}, nil
+}
+
+func (s *Source) check() error {
+	given := slices.DeleteFunc([]string{s.CTest, s.Pytest, s.Commands}, func(path string) bool { return path == "" })
+	switch {
+	case len(given) != 1:
+		return errors.New("give exactly one of --ctest DIR, --pytest PATH and --commands FILE")
+	case s.CTest == "" && (len(s.Labels)+len(s.ExcludeLabels) > 0 || s.Config != ""):
+		return errors.New("-L, --label-exclude and -C need --ctest; for pytest's markers, write -- -m EXPRESSION")
+	case s.Pytest == "" && (s.PerTest || s.PytestCommand != ""):
+		return errors.New("--per-test and --pytest-command need --pytest")
+	case s.Pytest == "" && len(s.Arguments) > 0:
+		return fmt.Errorf("unexpected argument %q: only --pytest takes extra arguments", s.Arguments[0])
+	case slices.ContainsFunc(s.Arguments, func(arg string) bool { return strings.HasPrefix(arg, "--basetemp") }):
+		return errors.New("--basetemp: each pytest process would empty that folder under the others; set TMPDIR instead")
+	case s.CTest != "":
+		return s.checkCTestFilters()
+	}
+	return nil
+}
+
+// checkCTestFilters refuses a malformed expression, which ctest would take as matching nothing.
+func (s *Source) checkCTestFilters() error {
+	for _, filter := range []struct {
+		flag    string
+		sources []string
+	}{{"-R", []string{s.Include}}, {"-E", []string{s.Exclude}}, {"-L", s.Labels}, {"--label-exclude", s.ExcludeLabels}} {
+		for _, p := range compilePatterns(filter.sources) {
+			if p.re == nil {
+				return fmt.Errorf("%s: %q is not a CMake regular expression", filter.flag, p.source)
+			}
+		}
+	}
+	if s.Labels != nil && s.Labels[0] == "E" {
+		return errors.New("-LE reads as -L E here: write --label-exclude")
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package suite
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// Verdict is what became of a test. The values appear in result files.
+type Verdict string
+
+// The verdicts. Judge gives the first four; the others are for tests that did not run to an end.
+const (
+	Passed   Verdict = "passed"
+	Failed   Verdict = "failed"
+	Skipped  Verdict = "skipped"
+	TimedOut Verdict = "timeout"
+	Disabled Verdict = "disabled"
+	NotRun   Verdict = "not-run"  // A fixture failed, or the program or a required file is missing.
+	Canceled Verdict = "canceled" // The run stopped before or during the test.
+	Errored  Verdict = "error"    // The machine failed, not the test.
+)
+
+// Failure reports whether the verdict counts against the test.
+func (v Verdict) Failure() bool { return v == Failed || v == TimedOut || v == NotRun }
+
+// Ending is how a test's process ended.
+type Ending struct {
+	ExitCode int
+	Signal   string // The signal that killed it, if one did.
+	TimedOut bool
+	// Output is standard output and error together. It is needed only if ReadsOutput says so.
+	Output []byte
+}
+
+// criteria are the rules by which a run is judged. The zero value asks for exit status 0.
+type criteria struct {
+	pass, fail, skip []pattern
+	skipCodes        []int
+	willFail         bool
+	pytest           bool
+}
+
+// ReadsOutput reports whether Judge looks at the output.
+func (t *Test) ReadsOutput() bool {
+	c := &t.criteria
+	return c.pytest || len(c.pass)+len(c.fail)+len(c.skip) > 0
+}
+
+// Judge gives the verdict on a run, with the reason for any but a plain pass. As in CTest, a
+// timeout or a signal fails the test whatever it printed, and WILL_FAIL inverts neither those nor
+// a skip.
+func (t *Test) Judge(end Ending) (Verdict, string) {
+	c := &t.criteria
+	switch {
+	case end.TimedOut:
+		return TimedOut, "ran out of time"
+	case end.Signal != "":
+		return Failed, "killed by " + end.Signal
+	case c.pytest:
+		return judgePytest(end)
+	}
+	output := normalize(end.Output)
+	if p, found := firstMatch(c.skip, output); found {
+		return Skipped, fmt.Sprintf("output matches the skip expression %q", p.source)
+	}
+	if slices.Contains(c.skipCodes, end.ExitCode) {
+		return Skipped, fmt.Sprintf("exit status %d is the skip code", end.ExitCode)
+	}
+	fault := c.fault(end.ExitCode, output)
+	switch {
+	case c.willFail && fault == "":
+		return Failed, "succeeded, but WILL_FAIL is set"
+	case c.willFail || fault == "":
+		return Passed, ""
+	}
+	return Failed, fault
+}
+
+// fault says what is wrong with a run that exited, or "" if nothing is.
+func (c *criteria) fault(exitCode int, output []byte) string {
+	if p, found := firstMatch(c.fail, output); found {
+		return fmt.Sprintf("output matches the fail expression %q", p.source)
+	}
+	if len(c.pass) > 0 {
+		if _, found := firstMatch(c.pass, output); !found {
+			return fmt.Sprintf("output matches none of the pass expressions %q", c.pass)
+		}
+		return ""
+	}
+	if exitCode != 0 {
+		return fmt.Sprintf("exit status %d", exitCode)
+	}
+	return ""
+}
+
+// normalize turns output into the text that CTest searches: every line, the last too, ends in one
+// line feed, and a NUL ends a line.
+func normalize(output []byte) []byte {
+	text := make([]byte, 0, len(output)+1)
+	for len(output) > 0 {
+		end := bytes.IndexAny(output, "\n\x00")
+		if end < 0 {
+			return append(append(text, output...), '\n')
+		}
+		text = append(append(text, bytes.TrimRight(output[:end], "\r")...), '\n')
+		output = output[end+1:]
+	}
+	return text
+}
+
+const pytestNothingCollected = 5
+
+var (
+	terminalColor = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	// pytestAllSkipped matches a closing line such as "== 2 skipped, 1 warning in 0.01s ==".
+	pytestAllSkipped = regexp.MustCompile(`^=* ?\d+ skipped(, \d+ (deselected|warnings?))* in [\d.]+s`)
+)
+
+func judgePytest(end Ending) (Verdict, string) {
+	switch end.ExitCode {
+	case 0:
+		output := bytes.TrimSpace(end.Output)
+		last := output[bytes.LastIndexByte(output, '\n')+1:]
+		if pytestAllSkipped.Match(terminalColor.ReplaceAll(last, nil)) {
+			return Skipped, "pytest skipped every test"
+		}
+		return Passed, ""
+	case pytestNothingCollected:
+		return Skipped, "pytest found no test to run"
+	}
+	return Failed, fmt.Sprintf("exit status %d", end.ExitCode)
+}
