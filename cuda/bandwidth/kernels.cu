@@ -18,15 +18,30 @@
 
 namespace bandwidth {
 
+// array[index] by selection, since indexing by a variable would move the array out of registers.
+template <class T, int N>
+__device__ __forceinline__ T pick(const T (&array)[N], int index) {
+  T picked = array[0];
+  BANDWIDTH_UNROLL
+  for (int k = 1; k < N; ++k) {
+    if (k == index) picked = array[k];
+  }
+  return picked;
+}
+
+// An operation's apply<N> handles the next N addresses of a cursor.
+
 // Compares all that it loads with the pattern. That makes every timed read a check of the data,
 // at a few integer instructions an element and with no reduction across threads.
 template <class Element, class Cache>
 struct Read {
-  template <int N>
-  static __device__ __forceinline__ void apply(const Launch& launch, const Span&, const u64 (&at)[N]) {
+  template <int N, class Cursor>
+  static __device__ __forceinline__ void apply(const Launch& launch, const Span&, Cursor& cursor) {
+    Cursor replay = cursor;
+    u64 at[N];
     Element values[N];
     BANDWIDTH_UNROLL
-    for (int k = 0; k < N; ++k) Cache::load(at[k], values[k]);
+    for (int k = 0; k < N; ++k) Cache::load(at[k] = cursor.take(), values[k]);
     u64 wrong = 0;
     BANDWIDTH_UNROLL
     for (int k = 0; k < N; ++k) {
@@ -34,52 +49,61 @@ struct Read {
       wrong |= fold(values[k]);
     }
     if (__builtin_expect(wrong == 0, 1)) return;
-    BANDWIDTH_UNROLL
-    for (int k = 0; k < N; ++k) log_flipped(launch, at[k], values[k]);
+    // A rolled loop that works the addresses out again, so that it costs the fast path no registers.
+    BANDWIDTH_NO_UNROLL
+    for (int k = 0; k < N; ++k) log_flipped(launch, replay.take(), pick(values, k));
   }
 };
 
 template <class Element, class Cache>
 struct Write {
-  template <int N>
-  static __device__ __forceinline__ void apply(const Launch& launch, const Span&, const u64 (&at)[N]) {
+  template <int N, class Cursor>
+  static __device__ __forceinline__ void apply(const Launch& launch, const Span&, Cursor& cursor) {
     BANDWIDTH_UNROLL
-    for (int k = 0; k < N; ++k) Cache::store(at[k], expected_at<Element>(launch.pattern, at[k]));
+    for (int k = 0; k < N; ++k) {
+      const u64 at = cursor.take();
+      Cache::store(at, expected_at<Element>(launch.pattern, at));
+    }
   }
 };
 
 template <class Element, class Cache>
 struct Copy {
-  template <int N>
-  static __device__ __forceinline__ void apply(const Launch&, const Span& span, const u64 (&at)[N]) {
+  template <int N, class Cursor>
+  static __device__ __forceinline__ void apply(const Launch&, const Span& span, Cursor& cursor) {
+    u64 at[N];
     Element values[N];
     BANDWIDTH_UNROLL
-    for (int k = 0; k < N; ++k) Cache::load(at[k], values[k]);
+    for (int k = 0; k < N; ++k) Cache::load(at[k] = cursor.take(), values[k]);
     BANDWIDTH_UNROLL
     for (int k = 0; k < N; ++k) Cache::store(at[k] + span.elements * sizeof(Element), values[k]);
   }
 };
 
-// A block takes tiles of N * blockDim.x adjacent elements. With a block for each tile the loop
-// runs once, and the hardware's block scheduler balances the multiprocessors.
+// A block takes tiles of N rows, each of blockDim.x adjacent elements. With a block for each tile
+// the loop runs once, and the hardware's block scheduler balances the multiprocessors.
 template <class Operation, class Element, int N>
 struct Contiguous {
+  struct Cursor {
+    u64 address, row;
+
+    __device__ __forceinline__ u64 take() {
+      address += row;
+      return address - row;
+    }
+  };
+
   static __device__ __forceinline__ void run(const Launch& launch, const Span& span) {
     const u64 row = u64{blockDim.x} * sizeof(Element);
     const u64 end = span.address + span.elements * sizeof(Element);
-    u64 next = span.address + (blockIdx.x - span.first_block) * N * row + threadIdx.x * sizeof(Element);
+    const u64 tile = span.address + (blockIdx.x - span.first_block) * N * row;
+    Cursor cursor = {tile + threadIdx.x * sizeof(Element), row};
     BANDWIDTH_NO_UNROLL
-    for (; next + (N - 1) * row < end; next += span.blocks * N * row) {
-      u64 at[N];
-      BANDWIDTH_UNROLL
-      for (int k = 0; k < N; ++k) at[k] = next + k * row;
-      Operation::apply(launch, span, at);
+    for (; cursor.address + (N - 1) * row < end; cursor.address += (span.blocks - 1) * N * row) {
+      Operation::template apply<N>(launch, span, cursor);
     }
     BANDWIDTH_NO_UNROLL
-    for (; N > 1 && next < end; next += row) {
-      const u64 at[1] = {next};
-      Operation::apply(launch, span, at);
-    }
+    while (N > 1 && cursor.address < end) Operation::template apply<1>(launch, span, cursor);
   }
 };
 
@@ -87,35 +111,28 @@ struct Contiguous {
 // 64-bit division for each element would measure the arithmetic units.
 template <class Operation, class Element, int N>
 struct Strided {
-  static __device__ __forceinline__ void run(const Launch& launch, const Span& span) {
-    const u64 threads = span.blocks * blockDim.x;
-    u64 i = (blockIdx.x - span.first_block) * blockDim.x + threadIdx.x;
-    if (i >= span.elements) return;
-    Cursor cursor = {i * span.stride % span.elements, threads * span.stride % span.elements};
-    BANDWIDTH_NO_UNROLL
-    for (; i + (N - 1) * threads < span.elements; i += N * threads) {
-      u64 at[N];
-      BANDWIDTH_UNROLL
-      for (int k = 0; k < N; ++k) at[k] = cursor.take(span);
-      Operation::apply(launch, span, at);
-    }
-    BANDWIDTH_NO_UNROLL
-    for (; i < span.elements; i += threads) {
-      const u64 at[1] = {cursor.take(span)};
-      Operation::apply(launch, span, at);
-    }
-  }
-
   struct Cursor {
-    u64 index, step;
+    u64 base, elements, index, step;
 
-    __device__ __forceinline__ u64 take(const Span& span) {
-      const u64 address = span.address + index * sizeof(Element);
+    __device__ __forceinline__ u64 take() {
+      const u64 address = base + index * sizeof(Element);
       index += step;
-      if (index >= span.elements) index -= span.elements;
+      if (index >= elements) index -= elements;
       return address;
     }
   };
+
+  static __device__ __forceinline__ void run(const Launch& launch, const Span& span) {
+    const u64 n = span.elements;
+    const u64 threads = span.blocks * blockDim.x;
+    u64 i = (blockIdx.x - span.first_block) * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    Cursor cursor = {span.address, n, i * span.stride % n, threads * span.stride % n};
+    BANDWIDTH_NO_UNROLL
+    for (; i + (N - 1) * threads < n; i += N * threads) Operation::template apply<N>(launch, span, cursor);
+    BANDWIDTH_NO_UNROLL
+    for (; i < n; i += threads) Operation::template apply<1>(launch, span, cursor);
+  }
 };
 
 // The span that this block works on.
