@@ -1,0 +1,115 @@
+package schedule
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+const (
+	// stepSeconds is about what simulating one task costs. Effort is counted in these steps, not
+	// read from a clock, so that plans are reproducible.
+	stepSeconds = 3e-6
+	// The search spends at most these parts of the run, and of what it could still gain.
+	effortOfRun, effortOfGain = 0.005, 0.15
+	maxTrials, maxSteps       = 1000, 1e6
+	// tolerance lets the search go on from a slightly worse order, and shake is the random change
+	// in each task's urgency, which is a logarithm.
+	tolerance, shake = 1.01, 0.2
+)
+
+// trial is a policy and its simulated run.
+type trial struct {
+	policy
+	urgency []float64 // By task; the order sorts it, highest first.
+	slots   []Slot
+	seconds float64
+}
+
+// weightings are the first trials: urgency is duration times size to this power. Long
+// tasks must start early or they end last; large ones must, or no small ones are left to fill the
+// room beside them. Which matters more depends on the suite.
+var weightings = []float64{1.4, 1, 0.5, 2, 0, 0.75, 0.25, 4}
+
+type searcher struct {
+	*problem
+	bound  float64
+	best   trial
+	trials int
+}
+
+// search tries the weightings, and then keeps promoting the tasks that end last.
+func search(p *problem, bound float64) trial {
+	s := &searcher{problem: p, bound: bound}
+	length, size := p.lengthsAndSizes()
+	for _, power := range weightings {
+		urgency := make([]float64, len(p.demands))
+		for task := range urgency {
+			urgency[task] = length[task] + power*size[task]
+		}
+		for _, pack := range []bool{false, true} {
+			if (!pack || len(p.idle.cards) > 1) && s.worthwhile() {
+				s.try(urgency, pack)
+			}
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for current := s.best; s.worthwhile(); {
+		next := s.try(s.promoteLate(current, random), current.pack)
+		if next.seconds < s.best.seconds*tolerance {
+			current = next
+		}
+	}
+	return s.best
+}
+
+func (s *searcher) worthwhile() bool {
+	steps := float64(s.trials * len(s.demands))
+	allowed := min(effortOfRun*s.best.seconds, effortOfGain*(s.best.seconds-s.bound))
+	return s.trials == 0 || s.trials < maxTrials && steps < maxSteps && steps*stepSeconds < allowed
+}
+
+// try simulates an order, after making each task as urgent as any that waits for it.
+func (s *searcher) try(urgency []float64, pack bool) trial {
+	for _, task := range slices.Backward(s.sorted) {
+		for _, next := range s.successors[task] {
+			urgency[task] = max(urgency[task], urgency[next])
+		}
+	}
+	t := trial{policy: policy{slices.Clone(s.sorted), pack}, urgency: urgency}
+	slices.SortFunc(t.order, func(a, b int) int { return cmp.Or(cmp.Compare(urgency[b], urgency[a]), cmp.Compare(a, b)) })
+	t.slots, t.seconds = s.simulate(t.policy)
+	if s.trials++; s.trials == 1 || t.seconds < s.best.seconds {
+		s.best = t
+	}
+	return t
+}
+
+// promoteLate raises the tasks that ended after the bound, the later the more, and shakes the rest
+// a little to leave a dead end.
+func (s *searcher) promoteLate(t trial, random *rand.Rand) []float64 {
+	urgency := slices.Clone(t.urgency)
+	for task, slot := range t.slots {
+		if late := (slot.End - s.bound) / (t.seconds - s.bound); late > 0 {
+			urgency[task] += late * late * random.Float64()
+		}
+		urgency[task] += shake * (random.Float64() - 0.5)
+	}
+	return urgency
+}
+
+// lengthsAndSizes returns logarithms: of the time that must pass once a task starts, counting the
+// queue for its locks, and of the largest share of the machine that it holds.
+func (p *problem) lengthsAndSizes() (length, size []float64) {
+	held := p.lockSeconds()
+	for task, seconds := range p.tails {
+		for _, lock := range p.locks[task] {
+			seconds = max(seconds, held[lock])
+		}
+		taken := p.sharesOf(task)
+		taken[0] = 0 // Others do fit beside a task that takes more than half a card.
+		length, size = append(length, math.Log(seconds)), append(size, math.Log(slices.Max(taken[:])))
+	}
+	return length, size
+}
