@@ -1,0 +1,66 @@
+// Command gpuci-ruler turns a GPU profile into rules for Bazel, CTest, Paddle's scripts or gpuci's
+// own wrapper and runner.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuci/gpuci/internal/cli"
+	"github.com/gpuci/gpuci/internal/ruler"
+)
+
+func main() {
+	os.Exit(cli.Run(newCommand(), os.Args[1:]))
+}
+
+func newCommand() *cobra.Command {
+	var options generateOptions
+	root := &cobra.Command{
+		Use:   "gpuci-ruler --profile FILE --format json|bazel|ctest|paddle --output FILE",
+		Short: "Turn a GPU profile into rules for sharing the cards",
+		Long: `Gives each test in a profile a group (cpu, shared or exclusive), a memory budget and a number of
+cards. Rules in the output file are kept while they still fit, so noise changes nothing.
+
+Exit status: 0 done, 1 --check found stale rules, 2 bad usage or input.`,
+		Example: `  gpuci-ruler --format json --output gpu_rules.json
+  gpuci-ruler --format bazel --output gpu_rules.bzl --check
+  gpuci-ruler --format ctest --output gpu_rules.cmake
+  gpuci-ruler --format paddle --tests all_ut_list
+  gpuci-ruler explain //nn:conv_test --output gpu_rules.bzl`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return generate(command, &options) },
+	}
+	options.inputs.addFlags(root.Flags())
+	root.Flags().BoolVar(&options.check, "check", false, "write nothing; print a diff and exit with 1 if the output file is stale")
+	addCardsFlag(root, &options.cards)
+	root.AddCommand(newExplainCommand(), newResourcesCommand())
+	return root
+}
+
+func newExplainCommand() *cobra.Command {
+	var flags inputFlags
+	command := &cobra.Command{
+		Use:     "explain TEST",
+		Short:   "Say why a test is in its group",
+		Long:    "Says why a test is in its group. With --output it takes the rules in force into account, and writes nothing.",
+		Example: "  gpuci-ruler explain //nn:conv_test --profile gpu_profile.json --output gpu_rules.bzl",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			in, err := flags.load()
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprint(command.OutOrStdout(), ruler.Explain(in.profile, args[0], in.options))
+			return err
+		},
+	}
+	flags.addFlags(command.Flags())
+	return command
+}
+
+func say(command *cobra.Command, format string, args ...any) {
+	command.PrintErrf("gpuci-ruler: "+format+"\n", args...)
+}
