@@ -1,0 +1,30 @@
+package process
+
+import (
+	"slices"
+	"strings"
+)
+
+// Getenv looks a name up in a list of NAME=VALUE settings, of which the last wins.
+func Getenv(env []string, name string) (value string, set bool) {
+	for _, setting := range slices.Backward(env) {
+		if len(setting) > len(name) && setting[len(name)] == '=' && strings.HasPrefix(setting, name) {
+			return setting[len(name)+1:], true
+		}
+	}
+	return "", false
+}
+
+// lastSettings drops every setting that a later one replaces: C programs would read the first.
+func lastSettings(env []string) []string {
+	seen := make(map[string]bool, len(env))
+	kept := make([]string, 0, len(env))
+	for _, setting := range slices.Backward(env) {
+		if name, _, _ := strings.Cut(setting, "="); !seen[name] {
+			seen[name] = true
+			kept = append(kept, setting)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
