@@ -1,0 +1,142 @@
+package ranks
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Config is a job's parallel configuration.
+type Config struct {
+	Framework string
+	World     int    // 0 means the product of the sizes
+	Sizes     Sizes  // a missing dp is inferred; any other axis defaults to 1
+	Mode      string // ColossalAI's tensor mode
+	Depth     int    // of mode 2.5d; 0 means 1
+	Order     string // Megatron's or Paddle's order of axes, as that framework writes it
+}
+
+// Sizes maps an axis to its size.
+type Sizes map[string]int
+
+// Error is a fault in a Config.
+type Error struct {
+	Field   string // the field at fault, in lower case
+	Message string
+}
+
+func (e *Error) Error() string { return e.Field + ": " + e.Message }
+
+func errorf(field, format string, args ...any) error {
+	return &Error{Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+// ParseSizes reads a list such as "dp=2,pp=2,tp=8".
+func ParseSizes(text string) (Sizes, error) {
+	sizes := Sizes{}
+	text = strings.NewReplacer(" =", "=", "= ", "=").Replace(strings.Join(strings.Fields(text), " "))
+	for _, entry := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		name, value, _ := strings.Cut(entry, "=")
+		size, err := strconv.Atoi(value)
+		if err != nil || name == "" {
+			return nil, errorf("sizes", "%q is not an axis and a whole number, such as tp=8", entry)
+		}
+		if old, repeated := sizes[name]; repeated {
+			return nil, errorf("sizes", "axis %s is repeated, as %d and as %d, in %s; give each axis once", name, old, size, text)
+		}
+		sizes[name] = size
+	}
+	return sizes, nil
+}
+
+// normalize checks each field by itself, and returns the usual spellings.
+func (c Config) normalize() (Config, *framework, error) {
+	c.Framework = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(c.Framework)), "-lm")
+	f := frameworks[c.Framework]
+	switch {
+	case c.Framework == "":
+		return c, nil, errorf("framework", "missing: choose one of %s", list(Frameworks()))
+	case f == nil:
+		return c, nil, errorf("framework", "%q is not one of %s", c.Framework, list(Frameworks()))
+	case c.World < 0:
+		return c, nil, errorf("world", "%d is not a number of ranks", c.World)
+	case c.World > MaxWorld:
+		return c, nil, errorf("world", "%d ranks are beyond the limit of %d", c.World, MaxWorld)
+	case c.World == 0 && len(c.Sizes) == 0:
+		return c, nil, errorf("world", "missing: give the number of ranks, or every size")
+	case c.Order != "" && f.order == "":
+		return c, nil, errorf("order", "%s has one fixed order (slowest first: %s)", c.Framework, list(f.axes))
+	}
+	c.Mode = strings.ToLower(strings.TrimSpace(c.Mode))
+	if err := c.checkMode(f); err != nil {
+		return c, nil, err
+	}
+	var err error
+	c.Sizes, err = c.normalSizes(f)
+	return c, f, err
+}
+
+func (c Config) checkMode(f *framework) error {
+	m, known := f.modes[c.Mode]
+	switch {
+	case c.Mode != "" && f.modes == nil:
+		return errorf("mode", "only colossalai has tensor modes, not %s", c.Framework)
+	case c.Mode != "" && !known:
+		return errorf("mode", "%q is not one of %s", c.Mode, list(slices.Sorted(maps.Keys(f.modes))))
+	case c.Depth != 0 && !m.deep:
+		return errorf("depth", "only colossalai's mode 2.5d has a depth")
+	case c.Depth < 0 || c.Depth > MaxWorld:
+		return errorf("depth", "%d is not between 1 and %d", c.Depth, MaxWorld)
+	}
+	return nil
+}
+
+func (c Config) normalSizes(f *framework) (Sizes, error) {
+	sizes, given := Sizes{}, slices.Sorted(maps.Keys(c.Sizes))
+	for _, written := range given {
+		name, size := f.canonical(strings.ReplaceAll(strings.ToLower(written), "_", "-")), c.Sizes[written]
+		switch _, repeated := sizes[name]; {
+		case !slices.Contains(f.sizeNames(), name):
+			return nil, errorf("sizes", "unknown axis %q in %s; the axes of %s are %s",
+				written, factors(c.Sizes, given), c.Framework, list(f.sizeNames()))
+		case repeated:
+			return nil, errorf("sizes", "axis %s is repeated, under two names, in %s; give each axis once", name, factors(c.Sizes, given))
+		case size < 1 || size > MaxWorld:
+			return nil, errorf("sizes", "%s is %d, but a size is between 1 and the limit of %d", written, size, MaxWorld)
+		}
+		sizes[name] = size
+	}
+	return sizes, nil
+}
+
+// words splits an order or a kind at hyphens, commas, or the punctuation of a
+// Python list, and returns the axes' usual names.
+func (f *framework) words(text string) []string {
+	fields := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	var names []string
+	for i := 0; i < len(fields); i++ {
+		name := fields[i]
+		if name == "expert" && i+1 < len(fields) {
+			i++
+			name += "-" + f.canonical(fields[i])
+		}
+		names = append(names, f.canonical(name))
+	}
+	return names
+}
+
+func list(names []string) string { return strings.Join(names, ", ") }
+
+func itoa(n int) string { return strconv.Itoa(n) }
+
+// factors writes "dp 2 x pp 2 x tp 8".
+func factors(sizes Sizes, names []string) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = name + " " + itoa(sizes[name])
+	}
+	return strings.Join(parts, " x ")
+}
