@@ -1,0 +1,89 @@
+package bandwidth
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpuci/gpuci/internal/document"
+)
+
+// Baseline is a saved report that later runs are held against. A nil Baseline has no figures.
+type Baseline struct {
+	path   string
+	report Report
+}
+
+// ParseBaseline reads a report's JSON. Its errors name the file and line.
+func ParseBaseline(path string, data []byte) (*Baseline, error) {
+	b := &Baseline{path: path}
+	if err := document.DecodeJSON(path, data, &b.report); err != nil {
+		return nil, err
+	}
+	if len(b.report.Cards) == 0 {
+		return nil, document.Errorf(path, 1, "there are no measured cards: a baseline is the JSON report of a run")
+	}
+	for i, card := range b.report.Cards {
+		if err := validate(card); err != nil {
+			return nil, document.Errorf(path, document.LineOf(data, "cards"), "entry %d of \"cards\" %w", i+1, err)
+		}
+	}
+	if i := slices.IndexFunc(b.report.Links, func(l *Link) bool { return l == nil || (l.Error == "" && l.Rate.Median <= 0) }); i >= 0 {
+		return nil, document.Errorf(path, document.LineOf(data, "links"), "entry %d of \"links\" has no positive gb_s.median", i+1)
+	}
+	return b, nil
+}
+
+func validate(card *Card) error {
+	switch {
+	case card == nil || card.Name == "":
+		return errors.New("has no name")
+	case slices.ContainsFunc(card.All(), func(m *Measurement) bool { return m == nil || m.Rate.Median <= 0 }):
+		return errors.New("has a measurement with no positive gb_s.median")
+	}
+	return nil
+}
+
+// Admit returns an error unless the baseline has sound figures for the card's model.
+func (b *Baseline) Admit(card *Card) error {
+	if b == nil || len(typical(b.cardsLike(card.Properties))) > 0 {
+		return nil
+	}
+	var models []string
+	for _, saved := range b.report.Cards {
+		if saved.sameModel(card.Properties) {
+			return document.Errorf(b.path, 0, "the baseline has no sound figures for %s: its verdict there is %s", card, saved.Verdict)
+		}
+		models = append(models, fmt.Sprintf("%s with %d multiprocessors", saved.Name, saved.Multiprocessors))
+	}
+	slices.Sort(models)
+	return document.Errorf(b.path, 0, "the baseline is of another card model (%s) than %s with %d",
+		strings.Join(slices.Compact(models), "; "), card, card.Multiprocessors)
+}
+
+// cardsLike leaves out cards that were found faulty. An inconclusive one stays: where the driver
+// gives no rated peak, that is the verdict of every first run.
+func (b *Baseline) cardsLike(model Properties) []*Card {
+	if b == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(b.report.Cards), func(saved *Card) bool {
+		return !saved.sameModel(model) || saved.Busy || saved.Verdict == Slow || saved.Verdict == Corrupt
+	})
+}
+
+// rateOf returns the saved rate between the same ends, or 0.
+func (b *Baseline) rateOf(link *Link) float64 {
+	if b == nil {
+		return 0
+	}
+	for _, saved := range b.report.Links {
+		same := saved.From == link.From && saved.To == link.To
+		reversed := link.BothWays && saved.From == link.To && saved.To == link.From
+		if (same || reversed) && saved.BothWays == link.BothWays && saved.Size == link.Size && saved.Error == "" {
+			return saved.Rate.Median
+		}
+	}
+	return 0
+}

@@ -1,0 +1,145 @@
+package bandwidth
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Standard is something that figures are held against.
+type Standard string
+
+// The standards.
+const (
+	AgainstPeak     Standard = "peak"     // a share of the rated peak
+	AgainstBaseline Standard = "baseline" // a saved report
+	AgainstSiblings Standard = "siblings" // the run's other cards of the same model
+)
+
+// Standards are the words of the gate's flag.
+var Standards = Choices[Standard]{Names: []Standard{AgainstPeak, AgainstBaseline, AgainstSiblings}}
+
+// Gate turns figures into verdicts.
+type Gate struct {
+	Against   []Standard
+	PeakShare float64   // of the memory's rated peak, for tuned kernels
+	LinkShare float64   // of the PCIe link's, for one-way host copies
+	Tolerance float64   // the share by which a figure may trail the baseline or the siblings
+	Baseline  *Baseline // or nil
+}
+
+// Floor is the least rate that passes: the highest that any standard asks for.
+type Floor struct {
+	GBs      float64  `json:"gb_s"`
+	Standard Standard `json:"standard"`
+	Basis    string   `json:"basis"` // such as "60% of the rated 3350.0 GB/s"
+}
+
+// A figure within nearMargin of its floor is measured again, and one that fails is measured until
+// maxAttempts: a passing disturbance must not fail a card.
+const (
+	nearMargin  = 0.05
+	maxAttempts = 3
+)
+
+// Doubtful reports whether a judged figure should be measured again.
+func (f *Figure) Doubtful() bool {
+	switch {
+	case f.Floor == nil || f.Verdict == Corrupt:
+		return false
+	case f.Verdict == Healthy:
+		return f.Attempts == 1 && f.Rate.Low < f.Floor.GBs*(1+nearMargin)
+	}
+	return f.Attempts < maxAttempts
+}
+
+// Judge sets every floor and verdict of the report, and its findings. It may be called again once
+// doubtful figures have been superseded.
+func (g Gate) Judge(report *Report) {
+	report.Findings = []Finding{}
+	for _, card := range report.Cards {
+		g.judgeMemory(card, report.Cards)
+		report.Findings = append(report.Findings, card.findings()...)
+	}
+	for _, link := range report.Links {
+		g.judgeLink(link, report.Cards)
+		report.Findings = append(report.Findings, link.findings()...)
+	}
+	report.Verdict = Inconclusive
+	if len(report.Cards) > 0 {
+		report.Verdict = Healthy
+	}
+	for _, card := range report.Cards {
+		card.Verdict = Healthy
+		for _, finding := range report.Findings {
+			if slices.Contains(finding.Cards, card.ID) {
+				card.Verdict = card.Verdict.Worse(finding.Verdict)
+			}
+		}
+		report.Verdict = report.Verdict.Worse(card.Verdict)
+	}
+}
+
+func (g Gate) judgeMemory(card *Card, all []*Card) {
+	siblings := typical(slices.DeleteFunc(slices.Clone(all), func(other *Card) bool { return other == card || !other.sameModel(card.Properties) }))
+	saved := typical(g.Baseline.cardsLike(card.Properties))
+	for _, m := range card.All() {
+		m.Floor = nil
+	}
+	_, members := card.bySeries()
+	for key, measurements := range members {
+		for _, m := range measurements {
+			if m.Tuned {
+				g.raise(&m.Figure, AgainstPeak, g.PeakShare, card.PeakGBs)
+			}
+			g.raise(&m.Figure, AgainstBaseline, 1-g.Tolerance, saved[key])
+			g.raise(&m.Figure, AgainstSiblings, 1-g.Tolerance, siblings[key])
+		}
+	}
+	for _, m := range card.All() {
+		// A tuned kernel that beats the rating shows that the timer or the rating is wrong.
+		m.decide(card.Busy, m.Has(AbovePeak) && m.Floor != nil && slices.Contains(g.Against, AgainstPeak))
+	}
+}
+
+// judgeLink has no use for siblings: links differ by design, with the slot and the NUMA node.
+func (g Gate) judgeLink(link *Link, cards []*Card) {
+	link.Floor = nil
+	if link.Error == "" {
+		if !link.BothWays {
+			g.raise(&link.Figure, AgainstPeak, g.LinkShare, link.PeakGBs)
+		}
+		g.raise(&link.Figure, AgainstBaseline, 1-g.Tolerance, g.Baseline.rateOf(link))
+	}
+	busy := slices.ContainsFunc(cards, func(c *Card) bool { return c.Busy && slices.Contains(link.Cards(), c.ID) })
+	link.decide(busy, false)
+}
+
+// raise lifts the figure's floor to a share of a standard's rate, if that is in use and known.
+func (g Gate) raise(f *Figure, standard Standard, share, rate float64) {
+	if rate <= 0 || !slices.Contains(g.Against, standard) || (f.Floor != nil && f.Floor.GBs >= share*rate) {
+		return
+	}
+	whose := map[Standard]string{AgainstPeak: "the rated", AgainstBaseline: "the baseline's", AgainstSiblings: "the other cards'"}
+	basis := fmt.Sprintf("%.4g%% of %s %.1f GB/s", 100*share, whose[standard], rate)
+	f.Floor = &Floor{GBs: rounded(share * rate), Standard: standard, Basis: basis}
+}
+
+func (f *Figure) decide(busy, impossible bool) {
+	switch {
+	case f.Has(WrongData):
+		f.Verdict = Corrupt
+	case f.Floor == nil:
+		f.Verdict = ""
+	case f.Rate.Low >= f.Floor.GBs && !impossible:
+		f.Verdict = Healthy
+	case f.Rate.High < f.Floor.GBs && !busy:
+		f.Verdict = Slow
+	default:
+		f.Verdict = Inconclusive
+	}
+}
+
+// sameModel also compares the multiprocessors, because MIG instances can share a name.
+func (p Properties) sameModel(other Properties) bool {
+	return p.Name == other.Name && p.Multiprocessors == other.Multiprocessors
+}

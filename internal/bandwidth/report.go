@@ -1,0 +1,186 @@
+package bandwidth
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// Report is the result of one run.
+type Report struct {
+	Version     int       `json:"version"`
+	Tool        string    `json:"gpuci_version"`
+	CUDAVersion string    `json:"cuda_version"`
+	Driver      string    `json:"driver_version,omitempty"`
+	Convention  string    `json:"convention"`
+	Verdict     Verdict   `json:"verdict"`
+	Findings    []Finding `json:"findings"`
+	Cards       []*Card   `json:"cards"`
+	Links       []*Link   `json:"links"`
+}
+
+// Finding is one reason why a verdict is not healthy.
+type Finding struct {
+	Verdict Verdict `json:"verdict"`
+	Cards   []int   `json:"cards"`
+	Message string  `json:"message"`
+}
+
+// Card is one GPU and all that was measured in its memory.
+type Card struct {
+	ID int `json:"id"`
+	Properties
+	Verdict Verdict `json:"verdict"`
+
+	ScratchBytes int64 `json:"scratch_bytes"`
+	CheckedBytes int64 `json:"checked_bytes"` // of the scratch memory, measured and verified
+
+	Tuning       []Trial        `json:"tuning"`
+	Reference    []*Measurement `json:"reference"` // the tuned kernels and the driver's copy
+	Measurements []*Measurement `json:"measurements"`
+	Skipped      []Skipped      `json:"skipped"`
+
+	Mismatches []Mismatch `json:"mismatches"` // the first few
+	// WrongReads counts every read of a wrong word, so one bad cell counts many times.
+	WrongReads uint64 `json:"wrong_reads"`
+	// Errors say why the card was not measured to the end.
+	Errors []string `json:"errors"`
+	// Causes are conditions that NVML reports and that can make a card slow.
+	Causes []string `json:"causes"`
+	// Busy says that another process was working on the card, so a low rate proves nothing.
+	Busy bool `json:"busy"`
+}
+
+// NewCard returns a card on which nothing has been measured.
+func NewCard(id int, properties Properties) *Card {
+	return &Card{
+		ID: id, Properties: properties,
+		Tuning: []Trial{}, Reference: []*Measurement{}, Measurements: []*Measurement{}, Skipped: []Skipped{},
+		Mismatches: []Mismatch{}, Errors: []string{}, Causes: []string{},
+	}
+}
+
+func (c *Card) String() string { return fmt.Sprintf("GPU %d (%s)", c.ID, c.Name) }
+
+// All returns the reference measurements, then the selected ones.
+func (c *Card) All() []*Measurement { return slices.Concat(c.Reference, c.Measurements) }
+
+// Properties describe a card. A number that the driver does not give is zero.
+type Properties struct {
+	Name            string  `json:"name"`
+	UUID            string  `json:"uuid"`
+	BusID           string  `json:"pci_bus_id"`
+	Capability      string  `json:"compute_capability"`
+	MemoryBytes     int64   `json:"memory_bytes"`
+	L2Bytes         int64   `json:"l2_bytes"`
+	Multiprocessors int     `json:"multiprocessors"`
+	MaxThreads      int     `json:"max_threads"`
+	ClockKHz        int     `json:"clock_khz"`
+	MemoryClockKHz  int     `json:"memory_clock_khz"`
+	BusBits         int     `json:"bus_bits"`
+	ECC             bool    `json:"ecc"`
+	PeakGBs         float64 `json:"peak_gb_s"`
+}
+
+// Limits returns the properties that shape a plan.
+func (p Properties) Limits() Limits {
+	return Limits{Multiprocessors: p.Multiprocessors, MaxThreads: p.MaxThreads, L2Bytes: p.L2Bytes, PeakGBs: p.PeakGBs}
+}
+
+// Trial is one launch shape that the tuning pass timed.
+type Trial struct {
+	Test    Test    `json:"test"`
+	Kernel  string  `json:"kernel"`
+	Blocks  int     `json:"blocks"`
+	Threads int     `json:"threads"`
+	GBs     float64 `json:"gb_s"`
+	Chosen  bool    `json:"chosen"`
+}
+
+// Mismatch is an aligned 8-byte word that was read back wrong. The values are hexadecimal text,
+// since JSON numbers do not hold 64 bits.
+type Mismatch struct {
+	Offset   int64  `json:"offset"` // in the scratch memory, or in the link's buffer
+	Expected string `json:"expected"`
+	Actual   string `json:"actual"`
+	During   string `json:"during"` // the test or link
+}
+
+// NewMismatch describes a word whose flipped bits differ from the expected value.
+func NewMismatch(offset int64, expected, flipped uint64, during string) Mismatch {
+	return Mismatch{Offset: offset, Expected: fmt.Sprintf("0x%016x", expected), Actual: fmt.Sprintf("0x%016x", expected^flipped), During: during}
+}
+
+func (m Mismatch) String() string {
+	return fmt.Sprintf("offset %d (%#x): expected %s, actual %s, during %s", m.Offset, m.Offset, m.Expected, m.Actual, m.During)
+}
+
+// MaxMismatches is how many wrong words are kept for a card or a link.
+const MaxMismatches = 16
+
+// KeepMismatches adds words that are not yet known, up to MaxMismatches.
+func KeepMismatches(kept, found []Mismatch) []Mismatch {
+	for _, m := range found {
+		if len(kept) < MaxMismatches && !slices.ContainsFunc(kept, func(k Mismatch) bool { return k.Offset == m.Offset }) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+// End is one end of a link: a card's id in decimal, or Host.
+type End string
+
+// Host is the end of a link that is pinned host memory.
+const Host End = "host"
+
+// CardEnd returns the end that is a card.
+func CardEnd(id int) End { return End(strconv.Itoa(id)) }
+
+func (e End) String() string {
+	if e == Host {
+		return string(e)
+	}
+	return "GPU " + string(e)
+}
+
+// Route is the way that data takes between two ends.
+type Route string
+
+// The routes.
+const (
+	Direct      Route = "direct"
+	ThroughHost Route = "through-host"
+)
+
+// Link is the measurement of copies from one end to another, or both ways at once.
+type Link struct {
+	From     End     `json:"from"`
+	To       End     `json:"to"`
+	BothWays bool    `json:"both_ways"`
+	Route    Route   `json:"route"`
+	Reason   string  `json:"reason"` // for the route
+	Size     int64   `json:"size"`   // of one copy
+	PeakGBs  float64 `json:"peak_gb_s,omitempty"`
+	Figure
+	Mismatches []Mismatch `json:"mismatches,omitempty"`
+	Error      string     `json:"error,omitempty"` // why there is no figure
+}
+
+func (l *Link) String() string {
+	if l.BothWays {
+		return fmt.Sprintf("%s <-> %s", l.From, l.To)
+	}
+	return fmt.Sprintf("%s -> %s", l.From, l.To)
+}
+
+// Cards returns the ids of the ends that are cards.
+func (l *Link) Cards() []int {
+	var ids []int
+	for _, end := range []End{l.From, l.To} {
+		if id, err := strconv.Atoi(string(end)); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
