@@ -7,12 +7,14 @@ load("//bazel/private:debian_archive.bzl", "debian_archive")
 load("//bazel/private:environment.bzl", "environment_repository")
 load("//bazel/private:go_modules.bzl", "gazelle_binary", "go_module", "go_module_index")
 load("//bazel/private:placeholder.bzl", "placeholder")
+load("//bazel/private:platforms_repository.bzl", "platforms_repository")
 
 def gpuci_repositories():
     """Declares the pinned tools and the rule sets, keeping any rule set declared earlier."""
     environment_repository(name = "gpuci_environment")
     cc_repository(name = "gpuci_cc")
     cuda_repository(name = "gpuci_cuda")
+    platforms_repository(name = "gpuci_platforms")
     go_module_index(name = "gpuci_go_modules")
     gazelle_binary(name = "gpuci_gazelle")
 

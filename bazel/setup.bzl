@@ -17,6 +17,7 @@ _CGO_DIRECTIVES = {
     },
 }
 
+# buildifier: disable=unnamed-macro
 def gpuci_setup():
     """Declares the modules of go.mod, and registers the Go and CUDA toolchains.
 

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Runs Gazelle on the checkout, for `bazel run //:gazelle`.
+#
+# Usage: gazelle.sh GAZELLE [ARGUMENT]...
+set -euo pipefail
+
+gazelle=$(readlink -f "$1")
+shift
+cd "$BUILD_WORKSPACE_DIRECTORY"
+exec "$gazelle" "$@"
