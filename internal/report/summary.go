@@ -1,0 +1,73 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gpuci/gpuci/internal/suite"
+)
+
+// verdicts lists every verdict, with its words in a count and its tag in a line of progress.
+var verdicts = []struct {
+	suite.Verdict
+	words, tag string
+}{
+	{suite.Passed, "passed", "PASS"},
+	{suite.Failed, "failed", "FAIL"},
+	{suite.TimedOut, "timed out", "TIMEOUT"},
+	{suite.NotRun, "not run", "NOT RUN"},
+	{suite.Errored, "hit by a machine fault", "ERROR"},
+	{suite.Skipped, "skipped", "SKIP"},
+	{suite.Disabled, "disabled", "DISABLED"},
+	{suite.Canceled, "canceled", "CANCELED"},
+}
+
+func tagOf(verdict suite.Verdict) string {
+	for _, v := range verdicts {
+		if v.Verdict == verdict {
+			return v.tag
+		}
+	}
+	return string(verdict)
+}
+
+// tally is such as "7 passed, 0 failed, 1 skipped".
+func (r *Run) tally() string {
+	var parts []string
+	for _, v := range verdicts {
+		if count := r.Count(v.Verdict); count > 0 || v.Verdict == suite.Passed || v.Verdict == suite.Failed {
+			parts = append(parts, fmt.Sprintf("%d %s", count, v.words))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Summary is the text that closes a run.
+func (r *Run) Summary() string {
+	var out strings.Builder
+	for _, test := range r.Failures() {
+		fmt.Fprintf(&out, "%-8s %s: %s\n", tagOf(test.Verdict), printable(test.Name), printable(test.Reason))
+	}
+	if r.Stopped != "" {
+		fmt.Fprintf(&out, "Stopped early: %s.\n", r.Stopped)
+	}
+	fmt.Fprintf(&out, "%s in %s on %s\n", r.tally(), formatSeconds(r.Seconds), r.Machine)
+	if r.Stopped == "" && len(r.Limits) > 0 {
+		fmt.Fprintf(&out, "One at a time: %s. Lower bound: %s. %s\n",
+			formatSeconds(r.SerialSeconds), formatSeconds(r.LowerBoundSeconds), r.diagnosis(r.Seconds))
+	}
+	return out.String()
+}
+
+// Summary is the text of a dry run.
+func (p *Prediction) Summary() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s on %s\n", plural(len(p.Tests), "test"), p.Machine)
+	fmt.Fprintf(&out, "  predicted      %9s\n", formatSeconds(p.Seconds))
+	fmt.Fprintf(&out, "  one at a time  %9s\n", formatSeconds(p.SerialSeconds))
+	fmt.Fprintf(&out, "  lower bound    %9s\n", formatSeconds(p.LowerBoundSeconds))
+	if diagnosis := p.diagnosis(p.Seconds); diagnosis != "" {
+		fmt.Fprintln(&out, diagnosis)
+	}
+	return out.String()
+}
