@@ -7,4 +7,5 @@ set -euo pipefail
 gazelle=$(readlink -f "$1")
 shift
 cd "$BUILD_WORKSPACE_DIRECTORY"
-exec "$gazelle" "$@"
+# Imports are looked up in go.mod alone, never on the network.
+exec "$gazelle" -external=static "$@"
