@@ -1,0 +1,53 @@
+"""Compiles one .cu file into one fatbin, with the pinned nvcc."""
+
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+
+_CUDA_TOOLCHAIN = Label("//bazel/cuda:toolchain_type")
+
+# A cubin runs on every card of its major architecture. Later cards compile the PTX.
+_ARCHITECTURES = ["70", "80", "90", "100", "120"]
+
+def _targets():
+    cubins = ["-gencode=arch=compute_{0},code=sm_{0}".format(a) for a in _ARCHITECTURES]
+    return cubins + ["-gencode=arch=compute_{0},code=compute_{0}".format(_ARCHITECTURES[0])]
+
+def _cuda_fatbin_impl(ctx):
+    cuda = ctx.toolchains[_CUDA_TOOLCHAIN]
+    cc = find_cpp_toolchain(ctx)
+    fatbin = ctx.actions.declare_file(ctx.label.name + ".fatbin")
+
+    args = ctx.actions.args()
+    args.add_all(["--fatbin", "--std=c++17", "-Wno-deprecated-gpu-targets", "--Werror=all-warnings"])
+
+    # The other kinds of compression need driver 550.
+    args.add("--compress-mode=speed")
+    args.add_all(_targets())
+    args.add("-ccbin", cc.compiler_executable)
+    if cc.sysroot:
+        args.add("-Xcompiler=--sysroot=" + cc.sysroot)
+    args.add("-I", ctx.label.workspace_root or ".")
+    args.add_all(ctx.attr.copts)
+    args.add_all([ctx.file.src, "-o", fatbin])
+
+    ctx.actions.run(
+        executable = cuda.nvcc,
+        arguments = [args],
+        inputs = depset([ctx.file.src] + ctx.files.hdrs, transitive = [cuda.files, cc.all_files]),
+        outputs = [fatbin],
+        env = {"PATH": "/usr/bin:/bin"},
+        mnemonic = "CudaCompile",
+        progress_message = "Compiling %{label} with nvcc",
+        toolchain = _CUDA_TOOLCHAIN,
+    )
+    return [DefaultInfo(files = depset([fatbin]), runfiles = ctx.runfiles([fatbin]))]
+
+cuda_fatbin = rule(
+    implementation = _cuda_fatbin_impl,
+    attrs = {
+        "copts": attr.string_list(doc = "More options for nvcc."),
+        "hdrs": attr.label_list(allow_files = [".h", ".cuh"], doc = "What src includes."),
+        "src": attr.label(allow_single_file = [".cu"], mandatory = True),
+        "_cc_toolchain": attr.label(default = Label("@bazel_tools//tools/cpp:current_cc_toolchain")),
+    },
+    toolchains = [_CUDA_TOOLCHAIN] + use_cpp_toolchain(),
+)
