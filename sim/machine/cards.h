@@ -1,0 +1,45 @@
+// The simulated machine's cards, as GPUCI_SIM_CARDS describes them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "sim/machine/text.h"
+
+namespace sim {
+
+constexpr int kMaxCards = 128;
+constexpr int kWholeCard = -1;
+
+// What all the cards have in common.
+constexpr int kComputeMajor = 8, kComputeMinor = 0;
+constexpr int kMultiprocessors = 16;
+constexpr int kCoreClockMHz = 1000;
+constexpr int kMemoryBusBits = 4096;
+constexpr int kPcieGeneration = 4, kPcieWidth = 16;
+
+// A card, or one MIG instance of a card.
+struct Card {
+  int index = 0;  // NVML's index of the whole card.
+  int instance = kWholeCard;
+  std::string name, uuid;
+  uint64_t total = 0;
+  uint64_t reserved = 0;  // Kept by the driver.
+  uint64_t context = 0;   // The cost of each context.
+  uint64_t l2 = 2 * kMiB;
+  double bandwidth = 900;  // Rated peak in GB/s, which is bytes a nanosecond.
+  bool integrated = false;
+  unsigned bus = 0;
+  int numa = 0;  // Negative where the machine does not say.
+  std::vector<unsigned> cpus;
+  std::vector<Card> instances;
+
+  uint64_t Usable() const { return total - reserved; }
+  int MemoryClockKHz() const { return bandwidth * 1e6 * 8 / (2 * kMemoryBusBits); }
+};
+
+// The cards in NVML's order.
+const std::vector<Card>& Cards();
+
+}  // namespace sim

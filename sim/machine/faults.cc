@@ -1,0 +1,116 @@
+#include "sim/machine/faults.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "sim/machine/cards.h"
+#include "sim/machine/clock.h"
+#include "sim/machine/folder.h"
+#include "sim/machine/text.h"
+
+namespace sim {
+namespace {
+
+constexpr char kVariable[] = "GPUCI_SIM_FAULTS";
+
+bool IsKind(const std::string& word) {
+  for (const char* kind : {"lost", "hang", "delay", "unsupported", "fail", "late-free", "throttle",
+                           "pcie", "slow", "flip", "no-peer", "refuse-peer"}) {
+    if (word == kind) return true;
+  }
+  return false;
+}
+
+void Apply(const Option& option, const std::string& source, Fault& fault) {
+  const auto& [key, value] = option;
+  if (key == "card") fault.card = ParseCount(value, source);
+  else if (key == "peer") fault.peer = ParseCount(value, source);
+  else if (key == "call") fault.call = value;
+  else if (key == "offset") fault.offset = ParseSize(value, source);
+  else if (key == "size") fault.size = ParseSize(value, source);
+  else if (key == "bit") fault.bit = ParseCount(value, source);
+  else if (key == "code") fault.code = ParseCount(value, source);
+  else if (key == "reasons") fault.reasons = ParseCount(value, source);
+  else if (key == "width") fault.width = ParseCount(value, source);
+  else if (key == "generation") fault.generation = ParseCount(value, source);
+  else if (key == "ms") fault.duration = ParseCount(value, source) * kMillisecond;
+  else if (key == "factor") fault.factor = ParsePositive(value, source);
+  else Fatal(source + ": unknown fault option \"" + key + "\"");
+}
+
+void Parse(const std::string& text, const std::string& source, std::vector<Fault>& faults) {
+  for (const std::string& line : Split(text, ";\n")) {
+    std::vector<std::string> words = Split(line, " \t");
+    if (!IsKind(words[0])) Fatal(source + ": unknown fault \"" + words[0] + "\"");
+    Fault& fault = faults.emplace_back();
+    fault.kind = words[0];
+    for (size_t i = 1; i < words.size(); i++) Apply(Option(words[i]), source, fault);
+  }
+}
+
+std::string ReadIfPresent(const std::string& path) {
+  std::string text;
+  int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return text;
+  char buffer[1024];
+  for (ssize_t n; (n = read(fd, buffer, sizeof buffer)) > 0;) text.append(buffer, n);
+  close(fd);
+  return text;
+}
+
+bool Covers(int named, int card) { return named == kAnyCard || named == card; }
+
+bool Strikes(const Fault& fault, const char* kind, int card, const char* call) {
+  return fault.kind == kind && Covers(fault.card, card) && StartsWith(call, fault.call);
+}
+
+}  // namespace
+
+Faults::Faults() {
+  Parse(Env(kVariable), kVariable, faults_);
+  std::string path = StatePath("faults");
+  Parse(ReadIfPresent(path), path, faults_);
+}
+
+std::vector<Fault> Faults::All(const char* kind, int card, const char* call) const {
+  std::vector<Fault> found;
+  for (const Fault& fault : faults_) {
+    if (Strikes(fault, kind, card, call)) found.push_back(fault);
+  }
+  return found;
+}
+
+const Fault* Faults::Find(const char* kind, int card, const char* call) const {
+  for (const Fault& fault : faults_) {
+    if (Strikes(fault, kind, card, call)) return &fault;
+  }
+  return nullptr;
+}
+
+const Fault* Faults::FindPair(const char* kind, int card, int peer) const {
+  for (const Fault& fault : faults_) {
+    if (Strikes(fault, kind, card, "") && Covers(fault.peer, peer)) return &fault;
+  }
+  return nullptr;
+}
+
+PcieLink Faults::Pcie(int card) const {
+  PcieLink link = {kPcieGeneration, kPcieWidth};
+  for (const Fault& fault : All("pcie", card)) {
+    if (fault.generation) link.generation = fault.generation;
+    if (fault.width) link.width = fault.width;
+  }
+  return link;
+}
+
+Faults Stall(const char* call, int card) {
+  Faults faults;
+  if (const Fault* delay = faults.Find("delay", card, call)) SleepUntil(Now() + delay->duration);
+  while (faults.Find("hang", card, call)) {
+    SleepUntil(Now() + 5 * kMillisecond);
+    faults = Faults();
+  }
+  return faults;
+}
+
+}  // namespace sim

@@ -1,0 +1,45 @@
+// Faults, from GPUCI_SIM_FAULTS and from the state folder's file "faults". The file is read at
+// every use, so a test can break and mend the machine under running processes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace sim {
+
+constexpr int kAnyCard = -1;
+
+struct Fault {
+  std::string kind;
+  int card = kAnyCard, peer = kAnyCard;
+  std::string call;  // A prefix of the names of the calls that it strikes.
+  uint64_t offset = 0, size = INT64_MAX, bit = 0, code = 999, reasons = 0, width = 0, generation = 0;
+  int64_t duration = INT64_MAX / 2;
+  double factor = 0.5;
+};
+
+struct PcieLink {
+  unsigned generation, width;
+};
+
+class Faults {
+ public:
+  Faults();  // Those in force now.
+
+  // A fault that names a card is not found by a call that concerns none.
+  std::vector<Fault> All(const char* kind, int card, const char* call = "") const;
+  const Fault* Find(const char* kind, int card, const char* call = "") const;
+  const Fault* FindPair(const char* kind, int card, int peer) const;
+
+  // The card's link, after any "pcie" fault.
+  PcieLink Pcie(int card) const;
+
+ private:
+  std::vector<Fault> faults_;
+};
+
+// Serves the "delay" and "hang" faults of a call, and returns the faults in force after that.
+Faults Stall(const char* call, int card);
+
+}  // namespace sim

@@ -1,0 +1,16 @@
+// The folder that makes processes share one simulated machine: GPUCI_SIM_STATE.
+#pragma once
+
+#include <string>
+
+namespace sim {
+
+std::string StatePath(const char* name);
+
+// Whether the folder was chosen, rather than being the machine-wide default.
+bool StateIsPrivate();
+
+// Opens a file of the folder, first creating either so that every user can write to it.
+int OpenShared(const char* name, int flags);
+
+}  // namespace sim

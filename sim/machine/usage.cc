@@ -1,0 +1,166 @@
+#include "sim/machine/usage.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "sim/machine/clock.h"
+#include "sim/machine/faults.h"
+#include "sim/machine/record.h"
+
+namespace sim {
+namespace {
+
+struct UsedSlots {
+  Slot* begin() const { return SharedTable().slots; }
+  Slot* end() const { return begin() + SharedTable().slots_in_use; }
+};
+
+bool IsOn(const Slot& slot, int card, int instance) {
+  return slot.state != SlotState::kEmpty && slot.card == card &&
+         (instance == kWholeCard || slot.instance == instance);
+}
+
+uint64_t Sum(int card, int instance) {
+  uint64_t used = 0;
+  for (const Slot& slot : UsedSlots()) {
+    if (IsOn(slot, card, instance)) used += slot.bytes;
+  }
+  return used;
+}
+
+void Note(const char* event, const Slot& slot, uint64_t bytes) {
+  Record(event, slot, bytes, Sum(slot.card, kWholeCard));
+}
+
+void Release(Slot& slot) {
+  Note("release", slot, slot.bytes.exchange(0));
+  slot.state = SlotState::kEmpty;
+}
+
+void Bury(Slot& slot, const char* event) {
+  slot.died = Now();
+  slot.state = SlotState::kDead;
+  Note(event, slot, 0);
+}
+
+bool HasDied(const Slot& slot) { return slot.state == SlotState::kLive && Owner(slot) == kNoOwner; }
+
+bool IsDue(const Slot& slot) {
+  if (slot.state != SlotState::kDead) return false;
+  Faults faults;
+  const Fault* late = faults.Find("late-free", slot.card);
+  return !late || Now() - slot.died >= late->duration;
+}
+
+void ReapLocked() {
+  for (Slot& slot : UsedSlots()) {
+    if (HasDied(slot)) Bury(slot, "killed");
+    if (IsDue(slot)) Release(slot);
+  }
+}
+
+bool Fits(const Card& card, uint64_t bytes) {
+  return bytes <= card.Usable() && Sum(card.index, card.instance) <= card.Usable() - bytes;
+}
+
+Client ThisClient() {
+  std::string client = Env("GPUCI_SIM_CLIENT", "compute");
+  if (client == "compute") return Client::kCompute;
+  if (client == "graphics") return Client::kGraphics;
+  if (client == "mps") return Client::kMps;
+  if (client == "outsider") return Client::kOutsider;
+  Fatal("GPUCI_SIM_CLIENT: unknown client \"" + client + "\"");
+}
+
+Slot& ClaimSlot(const Card& card) {
+  Table& table = SharedTable();
+  for (int i = 0; i < Table::kSlots; i++) {
+    Slot& slot = table.slots[i];
+    if (slot.state != SlotState::kEmpty || !Own(slot)) continue;
+    if (i >= table.slots_in_use) table.slots_in_use = i + 1;
+    slot.bytes = 0;
+    slot.card = card.index;
+    slot.instance = card.instance;
+    slot.client = ThisClient();
+    slot.pid = getpid();
+    slot.serial = ++table.contexts_opened;
+    std::string label = Env("GPUCI_SIM_LABEL", Env("GPUCI_TEST_NAME", Env("TEST_TARGET")));
+    snprintf(slot.label, sizeof slot.label, "%s", label.c_str());
+    return slot;
+  }
+  Fatal("more than " + std::to_string(Table::kSlots) + " contexts at once");
+}
+
+}  // namespace
+
+void Reap() {
+  for (const Slot& slot : UsedSlots()) {
+    if (!HasDied(slot) && !IsDue(slot)) continue;
+    TableLock lock;
+    return ReapLocked();
+  }
+}
+
+uint64_t Used(const Card& card) {
+  Reap();
+  // Without the lock, the sum can count both a free and the allocation that it made room for.
+  return std::min(Sum(card.index, card.instance), card.Usable());
+}
+
+std::vector<Holder> Holders(const Card& card) {
+  Reap();
+  std::vector<Holder> holders;
+  for (const Slot& slot : UsedSlots()) {
+    if (slot.state != SlotState::kLive || !IsOn(slot, card.index, card.instance)) continue;
+    int pid = Owner(slot);
+    if (pid != kNoOwner) holders.push_back({pid, slot.pid, slot.client, slot.instance, slot.bytes});
+  }
+  return holders;
+}
+
+Slot* OpenContext(const Card& card) {
+  TableLock lock;
+  ReapLocked();
+  Slot& slot = ClaimSlot(card);
+  if (!Fits(card, card.context)) {
+    Note("oom", slot, card.context);
+    Disown(slot);
+    return nullptr;
+  }
+  slot.bytes = card.context;
+  slot.state = SlotState::kLive;
+  Note("open", slot, card.context);
+  return &slot;
+}
+
+void CloseContext(Slot& slot, uint64_t leaked) {
+  TableLock lock;
+  if (leaked) Note("leak", slot, leaked);
+  Note("close", slot, 0);
+  Release(slot);
+  Disown(slot);
+}
+
+void AbandonContext(Slot& slot) {
+  TableLock lock;
+  Bury(slot, "exit");
+  ReapLocked();
+}
+
+bool Charge(Slot& slot, const Card& card, uint64_t bytes) {
+  TableLock lock;
+  ReapLocked();
+  bool fits = Fits(card, bytes);
+  if (fits) slot.bytes += bytes;
+  Note(fits ? "alloc" : "oom", slot, bytes);
+  return fits;
+}
+
+void Refund(Slot& slot, uint64_t bytes) {
+  TableLock lock;
+  slot.bytes -= bytes;
+  Note("free", slot, bytes);
+}
+
+}  // namespace sim

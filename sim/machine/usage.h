@@ -1,0 +1,41 @@
+// The cards' memory, shared between processes. Every function first frees what the dead held.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/machine/table.h"
+
+namespace sim {
+
+// Frees what the dead held, and nothing more.
+void Reap();
+
+// The bytes that contexts hold on a card, without what the driver reserves.
+uint64_t Used(const Card& card);
+
+struct Holder {
+  int pid;  // In this namespace; 0 if it has none here.
+  int own_pid;
+  Client client;
+  int instance;
+  uint64_t bytes;
+};
+
+// The live contexts on a card.
+std::vector<Holder> Holders(const Card& card);
+
+// Charges a new context to this process. Returns null when the card has no room for it.
+Slot* OpenContext(const Card& card);
+
+// leaked counts the streams, events, modules and allocations that were never given back.
+void CloseContext(Slot& slot, uint64_t leaked);
+
+// Gives up a context because the process is ending. Its memory may be freed late.
+void AbandonContext(Slot& slot);
+
+// Returns false when the card has no room.
+bool Charge(Slot& slot, const Card& card, uint64_t bytes);
+void Refund(Slot& slot, uint64_t bytes);
+
+}  // namespace sim
