@@ -97,7 +97,7 @@ func (p *Prediction) HTML() ([]byte, error) {
 		entry.describe(attempts[i:i+1], p.Machine.Cards)
 		out.Rows = append(out.Rows, entry)
 	}
-	out.Figures = p.figures(p.Seconds, "predicted")
+	out.Figures = p.allFigures()
 	return out.render(attempts, p.Machine, &p.Estimate, p.Seconds)
 }
 

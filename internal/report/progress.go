@@ -78,9 +78,8 @@ func (p *Progress) Finished(result Result) {
 	p.done++
 	line := fmt.Sprintf("[%*d/%d] %s %7s  %s", len(fmt.Sprint(p.total)), p.done, p.total,
 		p.tag(result.Verdict), formatSeconds(result.Seconds()), printable(result.Name))
-	if remarks := result.remarks(); result.Reason != "" || len(remarks) > 0 {
-		remarks = slices.DeleteFunc(slices.Insert(remarks, 0, result.Reason), func(text string) bool { return text == "" })
-		line += ": " + printable(strings.Join(remarks, "; "))
+	if result.Reason != "" {
+		line += ": " + printable(result.Reason)
 	}
 	p.print(p.lines, line+"\n")
 	if result.Verdict.Failure() {

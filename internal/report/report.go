@@ -125,8 +125,15 @@ type Prediction struct {
 	Machine Machine `json:"machine"`
 	Seconds float64 `json:"seconds"`
 	Estimate
-	Warnings []string  `json:"warnings,omitempty"`
-	Tests    []Planned `json:"tests"`
+	Alternatives []Alternative `json:"alternatives"`
+	Warnings     []string      `json:"warnings,omitempty"`
+	Tests        []Planned     `json:"tests"`
+}
+
+// Alternative is the predicted wall time after one change to the machine.
+type Alternative struct {
+	Change  string  `json:"change"`
+	Seconds float64 `json:"seconds"`
 }
 
 // NewPrediction returns a prediction with no tests yet.

@@ -49,7 +49,7 @@ func (r *Run) Summary() string {
 		fmt.Fprintf(&out, "%-8s %s: %s\n", tagOf(test.Verdict), printable(test.Name), printable(test.Reason))
 	}
 	if r.Stopped != "" {
-		fmt.Fprintf(&out, "Stopped early: %s.\n", r.Stopped)
+		fmt.Fprintf(&out, "Stopped early: %s.\n", printable(r.Stopped))
 	}
 	fmt.Fprintf(&out, "%s in %s on %s\n", r.tally(), formatSeconds(r.Seconds), r.Machine)
 	if r.Stopped == "" && len(r.Limits) > 0 {
@@ -63,11 +63,19 @@ func (r *Run) Summary() string {
 func (p *Prediction) Summary() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s on %s\n", plural(len(p.Tests), "test"), p.Machine)
-	fmt.Fprintf(&out, "  predicted      %9s\n", formatSeconds(p.Seconds))
-	fmt.Fprintf(&out, "  one at a time  %9s\n", formatSeconds(p.SerialSeconds))
-	fmt.Fprintf(&out, "  lower bound    %9s\n", formatSeconds(p.LowerBoundSeconds))
+	for _, f := range p.allFigures() {
+		fmt.Fprintf(&out, "  %-29s %9s\n", f.Label, f.Value)
+	}
 	if diagnosis := p.diagnosis(p.Seconds); diagnosis != "" {
 		fmt.Fprintln(&out, diagnosis)
 	}
 	return out.String()
+}
+
+func (p *Prediction) allFigures() []figure {
+	figures := p.figures(p.Seconds, "predicted")
+	for _, alternative := range p.Alternatives {
+		figures = append(figures, figure{formatSeconds(alternative.Seconds), "with " + alternative.Change})
+	}
+	return figures
 }

@@ -220,11 +220,11 @@ func TestShardsAreEven(t *testing.T) {
 	var total Cost
 	for _, task := range headlineTasks(1, 300) {
 		costs = append(costs, Cost{task.Seconds, task.Seconds * float64(task.MemoryMiB) / 16384})
-		total = total.plus(costs[len(costs)-1])
+		total = total.Plus(costs[len(costs)-1])
 	}
 	loads := make([]Cost, 3)
 	for group, shard := range Shard(costs, 3) {
-		loads[shard] = loads[shard].plus(costs[group])
+		loads[shard] = loads[shard].Plus(costs[group])
 	}
 	for shard, load := range loads {
 		if 3*load.Seconds > 1.03*total.Seconds || 3*load.CardSeconds > 1.03*total.CardSeconds {

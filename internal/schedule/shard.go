@@ -18,7 +18,7 @@ func Shard(costs []Cost, count int) []int {
 	var total Cost
 	order := make([]int, len(costs))
 	for i, cost := range costs {
-		total, order[i] = total.plus(cost), i
+		total, order[i] = total.Plus(cost), i
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(costs[b].weight(total), costs[a].weight(total)) })
 	loads := make([]Cost, min(count, len(costs)))
@@ -28,14 +28,14 @@ func Shard(costs []Cost, count int) []int {
 		if place >= len(loads) {
 			chosen = lightest(loads, costs[group], total)
 		}
-		shards[group], loads[chosen] = chosen, loads[chosen].plus(costs[group])
+		shards[group], loads[chosen] = chosen, loads[chosen].Plus(costs[group])
 	}
 	return shards
 }
 
 // lightest returns the shard whose weight would grow least.
 func lightest(loads []Cost, added, total Cost) int {
-	growth := func(load Cost) float64 { return load.plus(added).weight(total) - load.weight(total) }
+	growth := func(load Cost) float64 { return load.Plus(added).weight(total) - load.weight(total) }
 	best := 0
 	for shard, load := range loads {
 		if growth(load) < growth(loads[best]) {
@@ -45,7 +45,8 @@ func lightest(loads []Cost, added, total Cost) int {
 	return best
 }
 
-func (c Cost) plus(o Cost) Cost { return Cost{c.Seconds + o.Seconds, c.CardSeconds + o.CardSeconds} }
+// Plus returns the sum of two costs.
+func (c Cost) Plus(o Cost) Cost { return Cost{c.Seconds + o.Seconds, c.CardSeconds + o.CardSeconds} }
 
 // weight is the sum of the squared parts of the total, which is least when both are spread evenly.
 func (c Cost) weight(total Cost) float64 {
