@@ -1,6 +1,8 @@
 # Shared by the scripts that set up the build. Source it; it runs nothing.
 # shellcheck shell=bash
 
+shopt -s inherit_errexit
+
 # Everything that outlives a checkout: environments, packages and the simulated driver.
 cache_dir=$(readlink -m "${GPUCI_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/gpuci}")
 

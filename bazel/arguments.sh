@@ -1,0 +1,40 @@
+# Reads a Bazel command line for tools/bazel. Source it; it runs nothing.
+# shellcheck shell=bash disable=SC2034 # Its variables are its results.
+
+# parse_arguments ARGUMENT... sets:
+#   command          Bazel's command, or nothing
+#   startup_options  the arguments before the command
+#   remote           true if the tests are to run on a farm
+#   needs            what the command needs of this machine: nothing, a driver, or its capacity too
+parse_arguments() {
+  command='' startup_options=() remote=false needs=nothing
+  while [[ $# -gt 0 && -z $command ]]; do
+    case $1 in
+      --bazelrc | --host_jvm_args | --max_idle_secs | --output_base | --output_user_root | --server_javabase)
+        startup_options+=("${@:1:2}")
+        shift
+        ;;
+      -*) startup_options+=("$1") ;;
+      *) command=$1 ;;
+    esac
+    shift || true
+  done
+
+  case $command in
+    test | coverage) needs=capacity ;;
+    run) needs=driver ;;
+  esac
+  local argument previous=''
+  for argument in "$@"; do
+    [[ $argument == -- ]] && break
+    case "$command $previous $argument" in
+      *" --config=remote" | *" --config remote") remote=true ;;
+      # These use no GPU, and must work when the simulated driver does not build.
+      run*[\ /]:install | run*[\ /]:gazelle) needs=nothing ;;
+    esac
+    previous=$argument
+  done
+  if $remote && [[ $needs == capacity ]]; then
+    needs=nothing
+  fi
+}
