@@ -56,7 +56,8 @@ def _environment_repository_impl(ctx):
     ctx.file("prefix.bzl", "PREFIX = {}\n".format(repr(prefix)), executable = False)
     for program in _PROGRAMS:
         ctx.symlink(prefix + "/bin/" + program, "bin/" + program)
-    ctx.file("BUILD.bazel", 'exports_files(glob(["bin/*"]))\n', executable = False)
+    ctx.symlink(prefix + "/go/LICENSE", "go/LICENSE")
+    ctx.file("BUILD.bazel", 'exports_files(glob(["*/*"]))\n', executable = False)
 
 environment_repository = repository_rule(
     implementation = _environment_repository_impl,

@@ -7,6 +7,17 @@ _GO_SUM = Label("//:go.sum")
 _GAZELLE = Label("@gpuci_gazelle//:gazelle")
 _GAZELLE_CONFIG = Label("@gpuci_go_modules//:gazelle_config.bzl")
 
+_ROOT_BUILD_FILE = """\
+# gazelle:go_naming_convention_external import
+# gazelle:exclude **/*_test.go
+
+filegroup(
+    name = "license",
+    srcs = glob(["LICENSE*", "LICENCE*", "NOTICE*", "_LICENSE*"]),
+    visibility = ["//visibility:public"],
+)
+"""
+
 def _go(ctx, *arguments):
     """Runs `go` on a copy of go.mod and go.sum, and fails if go.sum did not already vouch for the result."""
     sums = ctx.read(_GO_SUM)
@@ -82,7 +93,7 @@ def _go_module_impl(ctx):
     execute(ctx, ["find", ".", "-type", "f", "(", "-name", "BUILD", "-o", "-name", "BUILD.bazel", ")", "-delete"])
     _add_cgo_directives(ctx)
     ctx.file("WORKSPACE", executable = False)
-    ctx.file("BUILD.bazel", "# gazelle:go_naming_convention_external import\n# gazelle:exclude **/*_test.go\n", executable = False)
+    ctx.file("BUILD.bazel", _ROOT_BUILD_FILE, executable = False)
     execute(ctx, generator + [
         "-external=static",
         "-go_naming_convention=import_alias",

@@ -1,0 +1,76 @@
+// Command pack writes a .tar.gz whose bytes depend only on the names and contents of its files.
+//
+// Usage: pack OUTPUT [NAME SOURCE]...
+//
+// Entries are sorted by name, belong to root, and carry one fixed time. A file that is an ELF
+// object or starts with "#!" is executable.
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"time"
+)
+
+// epoch is not zero, because tar warns about that time as implausible.
+var epoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "pack:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	if len(args)%2 != 1 {
+		return errors.New("usage: pack OUTPUT [NAME SOURCE]")
+	}
+	sources := map[string]string{}
+	for pair := range slices.Chunk(args[1:], 2) {
+		if other, ok := sources[pair[0]]; ok {
+			return fmt.Errorf("both %s and %s would be stored as %s", other, pair[1], pair[0])
+		}
+		sources[pair[0]] = pair[1]
+	}
+	out, err := os.Create(args[0])
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(out, sources), out.Close())
+}
+
+func write(w io.Writer, sources map[string]string) error {
+	zipped := gzip.NewWriter(w)
+	archive := tar.NewWriter(zipped)
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		if err := add(archive, name, sources[name]); err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), zipped.Close())
+}
+
+func add(archive *tar.Writer, name, source string) error {
+	content, err := os.ReadFile(source)
+	if err != nil {
+		return err
+	}
+	header := &tar.Header{Name: name, Mode: 0o644, Size: int64(len(content)), ModTime: epoch}
+	// The source's own mode says nothing: Bazel makes every output executable.
+	if bytes.HasPrefix(content, []byte("\x7fELF")) || bytes.HasPrefix(content, []byte("#!")) {
+		header.Mode = 0o755
+	}
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err = archive.Write(content)
+	return err
+}
