@@ -20,6 +20,7 @@ type Need struct {
 	Group     record.Group
 	MemoryMiB int64   // on each card, when shared
 	GPUs      int     // 0 is all the cards when exclusive, and one when shared
+	PeakMiB   int64   // when exclusive: a known peak, or 0; cards too small for it are avoided
 	Seconds   float64 // expected duration, or 0; it lets a short test slip into a gap
 }
 

@@ -40,7 +40,7 @@ type Request struct {
 	BudgetMiB int64   `json:"budget_mib,omitempty"` // on each; 0 for whole cards
 	Seconds   float64 `json:"seconds,omitempty"`    // expected duration; 0 when unknown
 	// ResidentMiB is how much memory that stays in use outside the ledger still lets a card count
-	// as whole. 0 means a tenth of the card, up to 2 GiB.
+	// as whole. 0 means DefaultResidentMiB.
 	ResidentMiB int64 `json:"resident_mib,omitempty"`
 }
 

@@ -40,8 +40,14 @@ type Wait struct {
 	Choose func(uuids []string, count int) []string
 }
 
-// Path returns the folder's path.
-func (l *Ledger) Path() string { return filepath.Clean(cmp.Or(l.Folder, DefaultFolder)) }
+// Path returns the folder's absolute path.
+func (l *Ledger) Path() string {
+	path := filepath.Clean(cmp.Or(l.Folder, DefaultFolder))
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}
 
 // Acquire waits for the request's turn and returns its cards, all at once. Its error matches
 // ErrNeverFits, ErrWaitTooLong or the context's cause, or is a fault of the folder or of Used.
@@ -60,8 +66,15 @@ func (l *Ledger) Acquire(ctx context.Context, request Request, wait Wait) (*Leas
 	return lease, nil
 }
 
-// Entries returns the holders and waiters in ticket order.
-func (l *Ledger) Entries(ctx context.Context) ([]*Entry, error) {
+// Survey is the ledger at one moment.
+type Survey struct {
+	Entries []*Entry // holders and waiters, in ticket order
+	// ForeignMiB is the memory in use outside the ledger on each card that was asked about, by UUID.
+	ForeignMiB map[string]int64
+}
+
+// Survey reads the ledger, and the memory of some cards.
+func (l *Ledger) Survey(ctx context.Context, cards []Card) (*Survey, error) {
 	f, err := lockFolder(ctx, l.Path())
 	if err != nil {
 		return nil, err
@@ -71,5 +84,18 @@ func (l *Ledger) Entries(ctx context.Context) ([]*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return found.entries, nil
+	survey := &Survey{Entries: found.entries, ForeignMiB: map[string]int64{}}
+	if enclosing(found.entries, l.Parent) != nil {
+		return survey, nil
+	}
+	now := time.Now()
+	readings, err := f.read(found, cards, l.Used, now)
+	if err != nil {
+		return nil, err
+	}
+	outermost := newPlan(found.entries, "", readings, now).entries
+	for _, card := range cards {
+		survey.ForeignMiB[card.UUID] = newRoom(card, outermost, readings[card.UUID]).foreignMiB
+	}
+	return survey, nil
 }

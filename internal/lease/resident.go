@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -40,30 +41,29 @@ func cardKey(uuid string) uint64 {
 }
 
 // observe returns a card's markers after a reading, and the memory that they show to be resident.
-// A rise starts a new marker and leaves settled lower ones, so that the resident under a passing
+// A rise starts a new marker and leaves the lower ones, so that the resident under a passing
 // allocation is not doubted again.
 func observe(markers []marker, card Card, usedMiB int64, idle bool, now time.Time) (kept []marker, residentMiB int64) {
 	top := marker{card: cardKey(card.UUID), mib: usedMiB, since: now.UnixMilli()}
 	for _, m := range markers {
 		switch age := m.age(now); {
-		case age < 0, !idle && m.mib > card.CapacityMiB/10 && age > recheckLargeAfter:
+		case age < 0, !idle && m.mib > DefaultResidentMiB(card.CapacityMiB) && age > recheckLargeAfter:
 		case m.mib+noiseMiB >= usedMiB && idle:
 			if m.since <= top.since {
 				top.since, top.mib = m.since, m.mib
 			}
-		case age >= settleTime:
+		default:
 			kept = append(kept, m)
 		}
 	}
 	if top.mib > usedMiB+noiseMiB {
 		top.mib = usedMiB
 	}
-	if idle && usedMiB > noiseMiB {
-		kept = append(kept, top)
-	}
 	const mostMarkers = 4
-	slices.SortFunc(kept, func(a, b marker) int { return int(b.mib - a.mib) })
-	kept = kept[:min(len(kept), mostMarkers)]
+	slices.SortFunc(kept, func(a, b marker) int { return cmp.Compare(a.mib, b.mib) })
+	if idle && usedMiB > noiseMiB {
+		kept = append(kept[:min(len(kept), mostMarkers-1)], top)
+	}
 	for _, m := range kept {
 		if m.age(now) >= settleTime {
 			residentMiB = max(residentMiB, m.mib)

@@ -95,8 +95,11 @@ func (r *room) freeMiB() int64 {
 	return free
 }
 
+// DefaultResidentMiB is the default of Request.ResidentMiB: a tenth of the card, up to 2 GiB.
+func DefaultResidentMiB(capacityMiB int64) int64 { return min(capacityMiB/10, 2048) }
+
 func (r *room) tolerated(e *Entry) int64 {
-	return max(noiseMiB, cmp.Or(e.ResidentMiB, min(r.CapacityMiB/10, 2048)))
+	return max(noiseMiB, cmp.Or(e.ResidentMiB, DefaultResidentMiB(r.CapacityMiB)))
 }
 
 // fits reports whether the card has room now, whoever else waits.

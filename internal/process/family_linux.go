@@ -65,3 +65,9 @@ func (f *parent) forget(root int) {
 	defer f.Unlock()
 	delete(f.roots, root)
 }
+
+func (f *parent) waitsFor(root int) bool {
+	f.Lock()
+	defer f.Unlock()
+	return f.roots[root]
+}

@@ -28,6 +28,7 @@ type Process struct {
 	earlier []int // children that a stand-in had before it started the command
 	streams *streams
 	done    chan struct{}
+	ending  sync.Once
 	status  Status
 	gone    atomic.Bool // no member is left, so the group's number may be somebody else's
 
@@ -156,9 +157,7 @@ func find(command Command) (string, error) {
 
 // await waits for the command's first process.
 func (p *Process) await() {
-	defer close(p.done)
 	var tty terminal
-	defer tty.takeBack()
 	options := 0
 	if p.standIn {
 		options = unix.WUNTRACED
@@ -172,11 +171,19 @@ func (p *Process) await() {
 		case err == nil && status.Stopped():
 			tty.stopped(p.pid, status.StopSignal())
 		default:
-			p.status = statusOf(status, &usage, err)
+			tty.takeBack()
 			family.forget(p.pid)
+			p.end(statusOf(status, &usage, err))
 			return
 		}
 	}
+}
+
+func (p *Process) end(status Status) {
+	p.ending.Do(func() {
+		p.status = status
+		close(p.done)
+	})
 }
 
 // PID returns the ID of the command's first process, which is also its group's.

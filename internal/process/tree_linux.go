@@ -16,9 +16,7 @@ func (p *Process) members() []info {
 		return nil
 	}
 	var queue []int
-	select {
-	case <-p.done:
-	default:
+	if family.waitsFor(p.pid) {
 		queue = append(queue, p.pid)
 	}
 	for _, orphan := range family.orphans() {
@@ -121,7 +119,8 @@ func (p *Process) Leftovers(patience time.Duration) []string {
 }
 
 // Stop ends the command and all its descendants: SIGTERM, and SIGKILL for those that outlast the
-// grace. It reports false if some process survives even that, as one stuck in a driver can.
+// grace. It reports false if some process survives even that, as one stuck in a driver can; the
+// command then counts as killed, so that nobody waits for it.
 func (p *Process) Stop(grace time.Duration) bool {
 	p.signalAll(unix.SIGTERM)
 	p.signalAll(unix.SIGCONT)
@@ -136,6 +135,7 @@ func (p *Process) Stop(grace time.Duration) bool {
 			return true
 		}
 	}
+	p.end(Killed(unix.SIGKILL))
 	return false
 }
 

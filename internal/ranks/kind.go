@@ -63,4 +63,3 @@ func (k Kind) sameGroups(other Kind) bool {
 
 // IsTensor reports whether the kind's groups split single layers between them.
 func (k Kind) IsTensor() bool { return k.Name == "tp" || k.Name == "expert-tp" }
-

@@ -67,8 +67,9 @@ type Record struct {
 	HostMemoryMiB int64     `json:"host_memory_mib"` // peak resident memory of the process tree
 
 	Passed      bool   `json:"passed"`
-	ExitCode    int    `json:"exit_code"`        // 128 plus the signal's number after a signal
-	Signal      string `json:"signal,omitempty"` // such as SIGKILL
+	Skipped     bool   `json:"skipped,omitempty"` // set by whoever can tell: says nothing of the test's size
+	ExitCode    int    `json:"exit_code"`         // 128 plus the signal's number after a signal
+	Signal      string `json:"signal,omitempty"`  // such as SIGKILL
 	TimedOut    bool   `json:"timed_out,omitempty"`
 	Interrupted bool   `json:"interrupted,omitempty"`   // stopped from outside: says nothing of the test
 	OutOfMemory string `json:"out_of_memory,omitempty"` // for a failed run, the evidence of exhaustion
