@@ -28,8 +28,11 @@ type MismatchLog struct {
 	Slots [16]Mismatch
 }
 
-// MismatchLogSize is the size of a MismatchLog in device memory.
-var MismatchLogSize = int64(binary.Size(MismatchLog{}))
+// Sizes in device memory.
+var (
+	SpanSize        = int64(binary.Size(Span{}))
+	MismatchLogSize = int64(binary.Size(MismatchLog{}))
+)
 
 // Bytes returns the argument as the kernel takes it.
 func (l Launch) Bytes() []byte { return encode(l) }

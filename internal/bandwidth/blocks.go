@@ -9,11 +9,12 @@ import (
 // Limits under which the strided kernels' arithmetic fits 64 bits.
 const (
 	MaxBlocks = 1 << 22
-	MaxPrime  = 1 << 31
+	MaxPrime  = 4_000_000_000
 )
 
-// DefaultPrime is the stride of the strided tests. It puts neighbouring threads on different pages.
-const DefaultPrime = 2_147_483_647
+// DefaultPrime is the stride of the strided tests: the prime next below 2^32 divided by the golden
+// ratio. Its bits are mixed, so it stays a long step modulo any power of two.
+const DefaultPrime = 2_654_435_761
 
 // SplitBlocks shares blocks among chunks in proportion to their sizes. Each chunk gets at least
 // one, so there must be as many blocks as chunks.

@@ -1,6 +1,7 @@
 package bandwidth
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
@@ -147,3 +148,15 @@ func place(scratch int64, named []NamedChunk) ([]Chunk, error) {
 	}
 	return chunks, nil
 }
+
+// Covered returns the number of bytes that lie in any of the chunks, which may overlap.
+func Covered(chunks []Chunk) int64 {
+	var covered, end int64
+	for _, chunk := range slices.SortedFunc(slices.Values(chunks), byAddress) {
+		covered += max(0, chunk.End()-max(end, chunk.Start))
+		end = max(end, chunk.End())
+	}
+	return covered
+}
+
+func byAddress(a, b Chunk) int { return cmp.Compare(a.Start, b.Start) }

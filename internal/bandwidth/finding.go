@@ -1,7 +1,6 @@
 package bandwidth
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 )
@@ -48,7 +47,7 @@ func describe(key series, measurements []*Measurement, verdict Verdict) string {
 	if len(failed) == 0 {
 		return ""
 	}
-	worst := slices.MinFunc(failed, func(a, b *Measurement) int { return cmp.Compare(a.Rate.Median, b.Rate.Median) })
+	worst := slices.MinFunc(failed, ByRate)
 	subject := worst.String()
 	if key.reference {
 		subject = fmt.Sprintf("reference %s at %s", worst.Test, worst.Chunk)

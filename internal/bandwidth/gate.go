@@ -104,7 +104,7 @@ func (g Gate) judgeMemory(card *Card, all []*Card) {
 // judgeLink has no use for siblings: links differ by design, with the slot and the NUMA node.
 func (g Gate) judgeLink(link *Link, cards []*Card) {
 	link.Floor = nil
-	if link.Error == "" {
+	if link.Error == "" && !link.Has(ShortLaunch) {
 		if !link.BothWays {
 			g.raise(&link.Figure, AgainstPeak, g.LinkShare, link.PeakGBs)
 		}

@@ -1,6 +1,9 @@
 package bandwidth
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Flag is a reason to read a figure with care.
 type Flag string
@@ -148,3 +151,6 @@ func typical(cards []*Card) map[series]float64 {
 	}
 	return medians
 }
+
+// ByRate orders measurements from the slowest.
+func ByRate(a, b *Measurement) int { return cmp.Compare(a.Rate.Median, b.Rate.Median) }

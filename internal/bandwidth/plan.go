@@ -46,6 +46,11 @@ type Case struct {
 
 func (c Case) String() string { return fmt.Sprintf("%s %s %s %s", c.Test, c.Mode, c.Pool, c.Kind) }
 
+// SameChoices reports whether two cases differ at most in the shape of their launch.
+func (c Case) SameChoices(other Case) bool {
+	return c.Test == other.Test && c.Mode == other.Mode && c.Pool == other.Pool && c.Kind == other.Kind
+}
+
 // Tuned reports whether a planned case is one that should come near the card's peak.
 func (c Case) Tuned() bool {
 	return c.Pool == AutoBlocks && c.Kind == Int4 && c.Threads == 0 && c.Mode == Sequential && c.Test == c.Test.Plain()
@@ -104,7 +109,7 @@ func NewPlan(s Selection, card Limits, scratch int64) (*Plan, error) {
 
 // referenceSize is large enough that neither the cache nor the cost of a launch shows in a rate.
 func (l Limits) referenceSize() int64 {
-	const cacheMultiple, launchSeconds = 20, 300e-6
+	const cacheMultiple, launchSeconds = 20, 60e-6
 	if l.L2Bytes == 0 {
 		return size.GiB
 	}
@@ -127,7 +132,7 @@ func (p *Plan) cut(s Selection) (err error) {
 	p.Together = p.Chunks
 	if p.Sampled && len(p.Chunks) > sampledTogether {
 		p.Together = Spread(p.Chunks)[:sampledTogether]
-		slices.SortFunc(p.Together, func(a, b Chunk) int { return cmp.Compare(a.Start, b.Start) })
+		slices.SortFunc(p.Together, byAddress)
 	}
 	return nil
 }

@@ -1,0 +1,68 @@
+package bandwidth
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/gpuci/gpuci/internal/size"
+)
+
+// MinJudgedLinkSize is the smallest copy that measures a link, and not the cost of a call.
+const MinJudgedLinkSize = 4 * size.MiB
+
+// End is one end of a link: a card's id in decimal, or Host.
+type End string
+
+// Host is the end of a link that is pinned host memory.
+const Host End = "host"
+
+// CardEnd returns the end that is a card.
+func CardEnd(id int) End { return End(strconv.Itoa(id)) }
+
+func (e End) String() string {
+	if e == Host {
+		return string(e)
+	}
+	return "GPU " + string(e)
+}
+
+// Route is the way that data takes between two ends.
+type Route string
+
+// The routes.
+const (
+	Direct      Route = "direct"
+	ThroughHost Route = "through-host"
+)
+
+// Link is the measurement of copies from one end to another, or both ways at once.
+type Link struct {
+	From     End     `json:"from"`
+	To       End     `json:"to"`
+	BothWays bool    `json:"both_ways"`
+	Route    Route   `json:"route"`
+	Reason   string  `json:"reason"` // for the route
+	Size     int64   `json:"size"`   // of one copy
+	PeakGBs  float64 `json:"peak_gb_s,omitempty"`
+	Figure
+	Mismatches []Mismatch `json:"mismatches,omitempty"`
+	Error      string     `json:"error,omitempty"` // why there is no figure
+}
+
+func (l *Link) String() string {
+	if l.BothWays {
+		return fmt.Sprintf("%s <-> %s", l.From, l.To)
+	}
+	return fmt.Sprintf("%s -> %s", l.From, l.To)
+}
+
+// Cards returns the ids of the ends that are cards.
+func (l *Link) Cards() []int {
+	var ids []int
+	for _, end := range []End{l.From, l.To} {
+		if id, err := strconv.Atoi(string(end)); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

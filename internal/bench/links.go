@@ -1,0 +1,125 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/gpuci/gpuci/internal/bandwidth"
+)
+
+// measureLinks measures one link at a time, since links share switches and host memory. A card
+// that has failed is left out: its verdict is already not healthy.
+func (r *run) measureLinks(ctx context.Context) {
+	if len(r.Links) == 0 || ctx.Err() != nil {
+		return
+	}
+	var ports []*port
+	cards := r.working()
+	for place, c := range cards {
+		p, err := c.newPort(place, len(cards))
+		if c.fail(err); err == nil {
+			ports = append(ports, p)
+		}
+	}
+	if slices.Contains(r.Links, HostLinks) {
+		for _, p := range ports {
+			p.fail(r.measureHostLinks(ctx, p))
+		}
+	}
+	if slices.Contains(r.Links, PeerLinks) {
+		r.measurePeerLinks(ctx, ports)
+	}
+}
+
+func (r *run) measureHostLinks(ctx context.Context, p *port) error {
+	if err := p.pinHostMemory(); err != nil {
+		return err
+	}
+	peak := p.monitor.linkPeak()
+	link := func(from, to bandwidth.End, peak float64) bandwidth.Link {
+		return bandwidth.Link{From: from, To: to, Route: bandwidth.Direct, Reason: "the host memory is pinned", PeakGBs: peak}
+	}
+	r.addLink(ctx, link(bandwidth.Host, p.end(), peak), p.upload())
+	r.addLink(ctx, link(p.end(), bandwidth.Host, peak), p.download())
+	r.addLink(ctx, link(bandwidth.Host, p.end(), 2*peak), p.upload(), p.download())
+	return nil
+}
+
+func (r *run) measurePeerLinks(ctx context.Context, ports []*port) {
+	for _, p := range ports {
+		for _, peer := range ports {
+			if p != peer && !p.failed() && !peer.failed() {
+				p.fail(p.connect(peer))
+			}
+		}
+	}
+	for i, a := range ports {
+		for _, b := range ports[i+1:] {
+			if !a.failed() && !b.failed() {
+				r.measurePair(ctx, a, b)
+			}
+		}
+	}
+}
+
+func (r *run) measurePair(ctx context.Context, a, b *port) {
+	there, back := bandwidth.Link{From: a.end(), To: b.end()}, bandwidth.Link{From: b.end(), To: a.end()}
+	there.Route, there.Reason = a.routeTo(b)
+	back.Route, back.Reason = b.routeTo(a)
+	both := there
+	if there.Route == bandwidth.Direct {
+		both.Route, both.Reason = back.Route, back.Reason
+	}
+	r.addLink(ctx, there, a.sendTo(b))
+	r.addLink(ctx, back, b.sendTo(a))
+	r.addLink(ctx, both, a.sendTo(b), b.sendTo(a))
+}
+
+// addLink measures one flow, or two at once, and adds the link to the report whatever happens.
+func (r *run) addLink(ctx context.Context, link bandwidth.Link, flows ...flow) {
+	link.BothWays, link.Size = len(flows) > 1, r.LinkSize
+	r.report.Links = append(r.report.Links, &link)
+	r.progress.report("link %s", &link)
+	measure := func(ctx context.Context, e effort) (bandwidth.Figure, error) {
+		return measureLink(ctx, e, &link, flows)
+	}
+	var err error
+	if link.Figure, err = measure(ctx, r.effort()); err != nil {
+		link.Error = err.Error()
+		return
+	}
+	issuer := flows[0].issuer
+	issuer.repeats = append(issuer.repeats, repeat{&link.Figure, measure})
+}
+
+func measureLink(ctx context.Context, e effort, link *bandwidth.Link, flows []flow) (bandwidth.Figure, error) {
+	for _, f := range flows {
+		if err := f.prepare(); err != nil {
+			return bandwidth.Figure{}, err
+		}
+	}
+	first := flows[0]
+	enqueue := times(first.copy)
+	if len(flows) > 1 {
+		enqueue = together(first, flows[1])
+	}
+	rate, launches, err := e.sample(ctx, first.issuer.eventTimer(first.stream, enqueue), link.Size*int64(len(flows)))
+	if err != nil {
+		return bandwidth.Figure{}, err
+	}
+	if link.From == bandwidth.Host || link.To == bandwidth.Host {
+		first.issuer.monitor.lookAtLink()
+	}
+	for _, f := range flows {
+		found, err := f.target.verify(f.pattern(), fmt.Sprintf("a copy issued by %s", f.issuer.end()))
+		if err != nil {
+			return bandwidth.Figure{}, err
+		}
+		link.Mismatches = bandwidth.KeepMismatches(link.Mismatches, found)
+	}
+	figure := bandwidth.NewFigure(rate, launches, link.PeakGBs)
+	figure.FlagIf(len(link.Mismatches) > 0, bandwidth.WrongData)
+	figure.FlagIf(link.Size < bandwidth.MinJudgedLinkSize, bandwidth.ShortLaunch)
+	return figure, nil
+}

@@ -1,0 +1,111 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpuci/gpuci/internal/bandwidth"
+	"github.com/gpuci/gpuci/internal/gpu"
+)
+
+// monitor collects from NVML what could make one card slow. Without a card it reports nothing, and
+// it ignores NVML's errors: it only ever explains a figure.
+type monitor struct {
+	card *gpu.Card
+
+	others    int // processes
+	throttles []string
+	lastLook  time.Time
+	link      gpu.PCIeLink // the best that was seen just after a copy
+}
+
+// attachMonitors finds each card in NVML, if there is one.
+func (r *run) attachMonitors() {
+	library, err := gpu.Open()
+	if err != nil {
+		r.progress.say("no likely causes or PCIe ratings can be given: %v", err)
+		return
+	}
+	r.report.Driver, _ = library.Version()
+	known, _ := library.Cards()
+	for _, c := range r.cards {
+		// CUDA gives a MIG instance's UUID without saying that it is one.
+		id := strings.TrimPrefix(c.device.UUID, "GPU-")
+		if i := slices.IndexFunc(known, func(k *gpu.Card) bool { return k.Err == nil && strings.HasSuffix(k.UUID, id) }); i >= 0 {
+			c.monitor.card, c.result.UUID = known[i], known[i].UUID
+		}
+	}
+}
+
+// lookForOthers counts the card's processes beyond our own number, as process IDs mean nothing
+// across PID namespaces. It reports whether they are at work: one that was there first and leaves
+// the card idle, such as a display server, excuses nothing.
+func (m *monitor) lookForOthers(own int) (busy bool) {
+	if m.card == nil {
+		return false
+	}
+	processes, _ := m.card.Processes()
+	before := m.others
+	m.others = max(m.others, len(processes)-own)
+	if own > 0 {
+		return m.others > before
+	}
+	utilization, _ := m.card.Utilization()
+	const idlePercent = 5
+	return m.others > 0 && utilization.GPU > idlePercent
+}
+
+// lookForThrottling is called just after timed work. It seldom asks, since asking can stall a card.
+func (m *monitor) lookForThrottling() {
+	if m.card == nil || time.Since(m.lastLook) < 250*time.Millisecond {
+		return
+	}
+	m.lastLook = time.Now()
+	throttles, _ := m.card.Throttles()
+	for _, throttle := range throttles {
+		if !slices.Contains(m.throttles, throttle) {
+			m.throttles = append(m.throttles, throttle)
+		}
+	}
+}
+
+// lookAtLink is called just after a host copy, before the link drops to its idle speed.
+func (m *monitor) lookAtLink() {
+	if m.card == nil {
+		return
+	}
+	if link, err := m.card.PCIe(); err == nil {
+		m.link = gpu.PCIeLink{Generation: max(m.link.Generation, link.Generation), Lanes: max(m.link.Lanes, link.Lanes)}
+	}
+}
+
+func (m *monitor) ratedLink() gpu.PCIeLink {
+	if m.card == nil {
+		return gpu.PCIeLink{}
+	}
+	rated, _ := m.card.RatedPCIe()
+	return rated
+}
+
+// linkPeak returns the host link's rating one way, or 0.
+func (m *monitor) linkPeak() float64 {
+	rated := m.ratedLink()
+	return bandwidth.PCIePeak(rated.Generation, rated.Lanes)
+}
+
+func (m *monitor) causes() []string {
+	causes := []string{}
+	for _, throttle := range m.throttles {
+		causes = append(causes, "its clocks were throttled by "+throttle)
+	}
+	if m.others > 0 {
+		causes = append(causes, fmt.Sprintf("other processes were on the card: %d", m.others))
+	}
+	if rated := m.ratedLink(); m.link.Lanes > 0 && (m.link.Lanes < rated.Lanes || m.link.Generation < rated.Generation) {
+		causes = append(causes, fmt.Sprintf("its PCIe link is narrowed to generation %d x%d, from generation %d x%d",
+			m.link.Generation, m.link.Lanes, rated.Generation, rated.Lanes))
+	}
+	return causes
+}

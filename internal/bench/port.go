@@ -1,0 +1,83 @@
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/gpuci/gpuci/cuda/driver"
+	"github.com/gpuci/gpuci/internal/bandwidth"
+)
+
+// port is a card's side of its links. The card's context owns all of it.
+type port struct {
+	*card
+	// Indexed by the peer's place in the run. A card's own place serves its link to the host.
+	local []*driver.Stream // fills and verifies the buffers
+	comm  []*driver.Stream // sends
+	// remote carries what the card receives from the host, beside what comm sends to it.
+	remote *driver.Stream
+
+	place           int
+	out, in         *driver.Buffer
+	hostOut, hostIn *driver.HostBuffer
+	mark            *driver.Event  // joins the two streams of a both-ways copy
+	refusals        map[int]string // by the peer's place: why this card cannot reach it directly
+}
+
+func (c *card) newPort(place, peers int) (p *port, err error) {
+	p = &port{card: c, place: place, refusals: map[int]string{}}
+	keep := func(next error) { err = cmp.Or(err, next) }
+	for _, streams := range []*[]*driver.Stream{&p.local, &p.comm} {
+		_, next := grow(streams, peers, c.context.NewStream)
+		keep(next)
+	}
+	var next error
+	p.remote, next = c.context.NewStream()
+	keep(next)
+	p.mark, next = c.context.NewEvent()
+	keep(next)
+	for _, buffer := range []**driver.Buffer{&p.out, &p.in} {
+		if *buffer, next = c.context.Allocate(c.options.LinkSize); next != nil {
+			keep(fmt.Errorf("a buffer of --link-size %s: %w", bandwidth.FormatBytes(c.options.LinkSize), next))
+		}
+	}
+	return p, err
+}
+
+func (p *port) end() bandwidth.End { return bandwidth.CardEnd(p.result.ID) }
+
+func (p *port) pinHostMemory() (err error) {
+	if p.hostOut, err = p.context.AllocateHost(p.options.LinkSize); err != nil {
+		return err
+	}
+	p.hostIn, err = p.context.AllocateHost(p.options.LinkSize)
+	return err
+}
+
+// connect enables this card's access to a peer, or notes why there is none. A refusal is no error:
+// copies then go through the host.
+func (p *port) connect(peer *port) error {
+	offered, err := p.device.CanAccess(peer.device)
+	if err != nil {
+		return err
+	}
+	if !offered {
+		p.refusals[peer.place] = fmt.Sprintf("the driver offers %s no peer access to %s", p.end(), peer.end())
+		return nil
+	}
+	err = p.context.EnablePeer(peer.context)
+	if _, refused := errors.AsType[driver.Result](err); refused {
+		p.refusals[peer.place] = fmt.Sprintf("%s could not enable peer access to %s: %v", p.end(), peer.end(), err)
+		return nil
+	}
+	return err
+}
+
+// routeTo says how a copy that this card issues reaches the peer.
+func (p *port) routeTo(peer *port) (bandwidth.Route, string) {
+	if refusal := p.refusals[peer.place]; refusal != "" {
+		return bandwidth.ThroughHost, refusal
+	}
+	return bandwidth.Direct, "peer access is enabled"
+}
