@@ -52,6 +52,9 @@ func (t Test) check() (key string, err error) {
 	if t.CardMemoryMiB < 0 || t.CardMemoryMiB > rules.MaxMemoryMiB {
 		return "card_memory_mib", fmt.Errorf("must be from 0 to %d", rules.MaxMemoryMiB)
 	}
+	if t.MinGPUs < 0 || t.MinGPUs > rules.MaxGPUs {
+		return "min_gpus", fmt.Errorf("must be from 0 to %d", rules.MaxGPUs)
+	}
 	for _, run := range t.Runs {
 		if key, err := run.check(); err != nil {
 			return "runs", fmt.Errorf("holds a run whose %q %w", key, err)

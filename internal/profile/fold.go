@@ -32,10 +32,19 @@ func (p *Profile) Add(records ...*record.Record) {
 	}
 }
 
+// Of returns the entry for one test's records, of which there are some.
+func Of(records []*record.Record) Test {
+	p := New()
+	p.Add(records...)
+	return p.Tests[rules.PlainLabel(records[0].Test)]
+}
+
 // Merge folds another profile in, as Add would the records behind it.
 func (p *Profile) Merge(other *Profile) {
 	for name, test := range other.Tests {
-		if _, present := p.Tests[name]; present {
+		if mine, present := p.Tests[name]; present {
+			mine.MinGPUs = max(mine.MinGPUs, test.MinGPUs)
+			p.Tests[name] = mine
 			p.fold(name, test.Machine, test.history())
 		} else {
 			p.Tests[name] = test
@@ -129,6 +138,8 @@ func runOf(r *record.Record, known Test) Run {
 	switch {
 	case !trusted:
 		run.Unknown = cmp.Or(r.Distrust, "its memory could not be measured")
+	case r.Skipped:
+		run.Unknown = "it skipped itself"
 	case len(r.Cards) < known.GPUs && peak <= knownPeak:
 		run.Unknown = "it ran with fewer cards than it uses"
 	default:
@@ -140,7 +151,7 @@ func runOf(r *record.Record, known Test) Run {
 // FailureOf says how a run failed, or returns "" if it passed or was skipped.
 func FailureOf(r *record.Record) string {
 	switch {
-	case r.Passed:
+	case r.Passed || r.Skipped:
 		return ""
 	case r.TimedOut:
 		return "timed out"

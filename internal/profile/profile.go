@@ -30,7 +30,9 @@ type Test struct {
 	// PeakMiB is the largest peak on any one card over Runs. Unknown says why it is absent.
 	PeakMiB *int64 `json:"peak_memory_mib,omitempty"`
 	Unknown string `json:"unknown,omitempty"`
-	GPUs    int    `json:"gpus"` // the most cards that a run touched
+	GPUs    int    `json:"gpus"` // the most cards that a run touched, or MinGPUs
+	// MinGPUs is set for a test that must see more cards than it touches.
+	MinGPUs int `json:"min_gpus,omitempty"`
 	// Failure says how the test failed, until it has passed a few times since.
 	Failure string `json:"failure,omitempty"`
 

@@ -10,7 +10,7 @@ import (
 
 // summarized returns the test with its summary computed from its runs, of which it has some.
 func (t Test) summarized() Test {
-	s := Test{Machine: t.Machine, Runs: t.Runs}
+	s := Test{Machine: t.Machine, Runs: t.Runs, MinGPUs: t.MinGPUs, GPUs: t.MinGPUs}
 	var peak int64
 	shards := map[int][]Run{}
 	for _, run := range t.Runs {
@@ -26,7 +26,7 @@ func (t Test) summarized() Test {
 		s.Unknown = cmp.Or(s.Unknown, whyUnknown(shards[shard]))
 	}
 	if s.Unknown == "" && peak == 0 && s.GPUs > 0 {
-		s.Unknown = "it was seen on a card, but its memory was not measured"
+		s.Unknown = "it needs a card, but its memory there was not measured"
 	}
 	if s.Unknown == "" {
 		s.PeakMiB = &peak

@@ -1,0 +1,13 @@
+# The rules: name, group, cards (0 is all), MiB on each card, seconds.
+set(GPUCI_RULES_VERSION 1)
+gpuci_start(16000)
+gpuci_rule("//nn:allreduce" shared 2 2112 2)
+gpuci_rule("//nn:broken" exclusive 0 0 0.5)
+gpuci_rule("//nn:busy" exclusive 1 0 9)
+gpuci_rule("//nn:conv" shared 1 544 1.5)
+gpuci_rule("//nn:huge" exclusive 1 0 4)
+gpuci_rule("//nn:large" shared 1 7360 3)
+gpuci_rule("//nn:timing" exclusive 1 0 0)
+gpuci_rule("//util:parse" cpu 0 0 0.1)
+gpuci_rule("//util:random" shared 1 1024 0.2)
+gpuci_finish()
