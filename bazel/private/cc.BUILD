@@ -10,6 +10,18 @@ GCC = "lib/gcc/%{target}/%{version}/"
 
 SYSROOT = "%{target}/sysroot/"
 
+C_INCLUDES = [
+    ROOT + GCC + "include",
+    ROOT + GCC + "include-fixed",
+    ROOT + SYSROOT + "usr/include",
+]
+
+CXX_INCLUDES = [ROOT + GCC + "include/c++" + folder for folder in [
+    "",
+    "/" + TARGET,
+    "/backward",
+]]
+
 exports_files(glob(["bin/*"]))
 
 filegroup(
@@ -63,12 +75,8 @@ cc_toolchain_config(
     coverage_compile_flags = ["--coverage"],
     coverage_link_flags = ["--coverage"],
     cpu = "k8",
-    cxx_builtin_include_directories = [
-        ROOT + GCC + "include",
-        ROOT + GCC + "include-fixed",
-        ROOT + SYSROOT + "usr/include",
-    ],
-    cxx_flags = ["-std=c++17"],
+    cxx_builtin_include_directories = C_INCLUDES,
+    cxx_flags = ["-std=c++17"] + ["-isystem" + folder for folder in CXX_INCLUDES],
     dbg_compile_flags = [
         "-O0",
         "-g",
@@ -105,7 +113,9 @@ cc_toolchain_config(
         ]
     } | {"ld": TARGET + "/bin/ld"},
     toolchain_identifier = "gpuci-gcc-%{version}",
-    unfiltered_compile_flags = [
+    # Left to itself GCC finds its headers from the path that it was started by, which some remote
+    # workers make absolute. Bazel then rejects them.
+    unfiltered_compile_flags = ["-nostdinc"] + ["-isystem" + folder for folder in C_INCLUDES] + [
         "-no-canonical-prefixes",
         "-fno-canonical-system-headers",
         "-Wno-builtin-macro-redefined",
