@@ -76,6 +76,8 @@ func verdictOf(r *record.Record) (suite.Verdict, string) {
 		return suite.TimedOut, "ran out of time"
 	case r.Interrupted:
 		return suite.Canceled, "stopped from outside"
+	case r.Skipped:
+		return suite.Skipped, ""
 	case r.Passed:
 		return suite.Passed, ""
 	case r.Signal != "":

@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -39,7 +40,7 @@ type Test struct {
 
 	// After names the tests that must have ended, however, before this one starts.
 	After []string
-	// Requires is the part of After that must have passed: the setups of this test's fixtures.
+	// Requires is the part of After that must not have failed: the setups of this test's fixtures.
 	Requires []string
 	Fixtures Fixtures
 
@@ -92,6 +93,17 @@ func (t *Test) Prepare(ctx context.Context, base []string) (Command, error) {
 		return Command{}, errors.New("its program was not found: is it built, and for this configuration (-C)?")
 	}
 	return Command{Argv: argv, Dir: t.Dir, Env: env}, nil
+}
+
+// Sets returns the value that the test's own properties give a variable, if they do.
+func (t *Test) Sets(variable string) (value string, set bool) {
+	env, _ := t.environment.apply(nil)
+	for _, entry := range env {
+		if value, set = strings.CutPrefix(entry, variable+"="); set {
+			return value, true
+		}
+	}
+	return "", false
 }
 
 // TimeLimit is the test's limit given the caller's default, or 0 for none.

@@ -1,0 +1,78 @@
+"""Just enough of the CUDA driver API for the examples, so that they need no compiler and no framework.
+
+As a program: cuda_driver.py MIB SECONDS [CARDS] fills that much of each card, holds it and checks it.
+"""
+
+import ctypes
+import sys
+import time
+
+SKIPPED = 77
+MIB = 1 << 20
+
+
+def _call(function, *arguments):
+    driver = ctypes.CDLL("libcuda.so.1")
+    status = getattr(driver, function)(*arguments)
+    if status != 0:
+        name = ctypes.c_char_p()
+        driver.cuGetErrorName(status, ctypes.byref(name))
+        raise RuntimeError(f"{function}: {name.value.decode()}")
+
+
+def card_count():
+    count = ctypes.c_int()
+    _call("cuInit", 0)
+    _call("cuDeviceGetCount", ctypes.byref(count))
+    return count.value
+
+
+class Buffer:
+    """Memory on one card."""
+
+    def __init__(self, mib, card=0):
+        device, self._context, self._address = ctypes.c_int(), ctypes.c_void_p(), ctypes.c_uint64()
+        _call("cuInit", 0)
+        _call("cuDeviceGet", ctypes.byref(device), card)
+        _call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), device)
+        _call("cuCtxSetCurrent", self._context)
+        _call("cuMemAlloc_v2", ctypes.byref(self._address), ctypes.c_size_t(mib * MIB))
+
+    def write(self, data):
+        _call("cuCtxSetCurrent", self._context)
+        _call("cuMemcpyHtoD_v2", self._address, data, ctypes.c_size_t(len(data)))
+
+    def read(self, length):
+        data = ctypes.create_string_buffer(length)
+        _call("cuCtxSetCurrent", self._context)
+        _call("cuMemcpyDtoH_v2", data, self._address, ctypes.c_size_t(length))
+        return data.raw
+
+    def free(self):
+        _call("cuCtxSetCurrent", self._context)
+        _call("cuMemFree_v2", self._address)
+
+
+def round_trip(data, mib, seconds, cards=1):
+    """Returns what each card gives back of data, after holding mib MiB on all of them for a while."""
+    buffers = [Buffer(mib, card) for card in range(cards)]
+    for buffer in buffers:
+        buffer.write(data)
+    time.sleep(seconds)
+    copies = [buffer.read(len(data)) for buffer in buffers]
+    for buffer in buffers:
+        buffer.free()
+    return copies
+
+
+def main(mib, seconds, cards="1"):
+    if card_count() < int(cards):
+        print(f"needs {cards} cards")
+        return SKIPPED
+    copies = round_trip(b"gpuci", int(mib), float(seconds), int(cards))
+    print(f"{copies.count(b'gpuci')} of {cards} cards kept the data")
+    return 0 if set(copies) == {b"gpuci"} else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

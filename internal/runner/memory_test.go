@@ -1,0 +1,32 @@
+package runner
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestAvailableMemoryKeepsWithinCgroups(t *testing.T) {
+	root := t.TempDir()
+	for _, step := range []struct {
+		path, text string
+		want       int64
+	}{
+		{"proc/self/cgroup", "0::/ci/job\n", 0},
+		{"proc/meminfo", "MemTotal: 16777216 kB\nMemAvailable:    8388608 kB\n", 8192},
+		{"sys/fs/cgroup/ci/job/memory.max", "max\n", 8192},
+		{"sys/fs/cgroup/ci/memory.max", "4294967296\n", 4096},
+		{"sys/fs/cgroup/memory/memory.limit_in_bytes", "1073741824\n", 1024},
+	} {
+		path := filepath.Join(root, step.path)
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(step.text), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		if got := availableMemoryMiB(root); got != step.want {
+			t.Errorf("with %s: %d MiB, want %d", step.path, got, step.want)
+		}
+	}
+}
