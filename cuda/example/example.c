@@ -50,15 +50,19 @@ void release_cards(void) {
   }
 }
 
-void launch(const char* kernel, size_t items, void** parameters) {
+CUfunction kernel_named(const char* name) {
   CUdevice device;
   CUfunction function;
   CHECK(cuCtxGetDevice(&device));
   if (!cards[device].module) CHECK(cuModuleLoadData(&cards[device].module, example_fatbin));
-  CHECK(cuModuleGetFunction(&function, cards[device].module, kernel));
+  CHECK(cuModuleGetFunction(&function, cards[device].module, name));
+  return function;
+}
+
+void launch(const char* kernel, size_t items, void** parameters) {
   size_t threads = items < kBlock ? items : kBlock, blocks = (items + kBlock - 1) / kBlock;
   if (blocks > kMaxBlocks) blocks = kMaxBlocks;
-  CHECK(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, NULL, parameters, NULL));
+  CHECK(cuLaunchKernel(kernel_named(kernel), blocks, 1, 1, threads, 1, 1, 0, NULL, parameters, NULL));
 }
 
 // The work goes in short kernels, so that other processes get their turn, and several are queued,

@@ -38,8 +38,14 @@ extern "C" __global__ void example_matmul(float* c, const float* a, const float*
   }
 }
 
-// Keeps the card busy.
+// Keeps the card busy. A long gap between two readings of the clock was another process's turn on
+// the card, and does not count.
 extern "C" __global__ void example_spin(long long nanoseconds) {
-  const long long start = nanoseconds_now();
-  while (nanoseconds_now() - start < nanoseconds) __nanosleep(10000);
+  constexpr long long kStep = 10000, kLongestGap = 5 * kStep;
+  for (long long last = nanoseconds_now(); nanoseconds > 0;) {
+    __nanosleep(kStep);
+    const long long now = nanoseconds_now();
+    nanoseconds -= now - last < kLongestGap ? now - last : kLongestGap;
+    last = now;
+  }
 }

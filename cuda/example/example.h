@@ -5,6 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define MIB ((size_t)1 << 20)
 #define MILLISECOND INT64_C(1000000)
 
@@ -21,6 +25,9 @@ void use_card(int ordinal);
 // Destroys every context that use_card created.
 void release_cards(void);
 
+// Finds a kernel of example.cu, for the current card.
+CUfunction kernel_named(const char* name);
+
 // Launches a kernel of example.cu on the current card, with a thread for each of the items.
 void launch(const char* kernel, size_t items, void** parameters);
 
@@ -29,3 +36,7 @@ void keep_busy(int64_t nanoseconds);
 
 // Waits without using the card.
 void hold(int64_t nanoseconds);
+
+#ifdef __cplusplus
+}
+#endif

@@ -20,6 +20,7 @@ void Matmul(sim::Traffic& traffic, float* c, const float* a, const float* b, Ind
   traffic.Read(a, n * n * sizeof *a);
   traffic.Read(b, n * n * sizeof *b);
   traffic.Write(c, n * n * sizeof *c);
+  traffic.repeatable = true;
 }
 
 void Spin(sim::Traffic& traffic, long long nanoseconds) { traffic.compute_time = nanoseconds; }

@@ -7,20 +7,12 @@ namespace {
 
 constexpr char kSource[] = "GPUCI_SIM_CARDS";
 
-uint64_t ParseUpTo(const Option& option, uint64_t most) {
-  uint64_t count = ParseCount(option.value, kSource);
-  if (count > most) {
-    Fatal(std::string(kSource) + ": " + option.key + " is above " + std::to_string(most));
-  }
-  return count;
-}
-
 // Parses "0-11+24-35".
 std::vector<unsigned> ParseCpus(const std::string& text) {
   std::vector<unsigned> cpus;
   for (const std::string& range : Split(text, "+")) {
     size_t dash = range.find('-');
-    uint64_t last = ParseUpTo(Option("cpus=" + range.substr(dash + 1)), 4095);
+    uint64_t last = ParseUpTo(Option("cpus=" + range.substr(dash + 1)), 4095, kSource);
     for (uint64_t cpu = ParseCount(range.substr(0, dash), kSource); cpu <= last; cpu++) {
       cpus.push_back(cpu);
     }
@@ -36,9 +28,9 @@ void Apply(const Option& option, Card& card) {
   else if (key == "l2") card.l2 = ParseSize(value, kSource);
   else if (key == "bandwidth") card.bandwidth = ParsePositive(value, kSource);
   else if (key == "integrated") card.integrated = true;
-  else if (key == "mig") card.instances.resize(ParseUpTo(option, 7));
-  else if (key == "bus") card.bus = ParseUpTo(option, 255);
-  else if (key == "numa") card.numa = value == "none" ? -1 : ParseUpTo(option, 63);
+  else if (key == "mig") card.instances.resize(ParseUpTo(option, 7, kSource));
+  else if (key == "bus") card.bus = ParseUpTo(option, 255, kSource);
+  else if (key == "numa") card.numa = value == "none" ? -1 : ParseUpTo(option, 63, kSource);
   else if (key == "cpus") card.cpus = ParseCpus(value);
   else Fatal(std::string(kSource) + ": unknown card option \"" + key + "\"");
 }

@@ -21,19 +21,25 @@ bool IsKind(const std::string& word) {
   return false;
 }
 
+int ParseCard(const std::string& text, const std::string& source) {
+  uint64_t card = ParseCount(text, source);
+  if (card >= Cards().size()) Fatal(source + ": there is no card " + text);
+  return card;
+}
+
 void Apply(const Option& option, const std::string& source, Fault& fault) {
   const auto& [key, value] = option;
-  if (key == "card") fault.card = ParseCount(value, source);
-  else if (key == "peer") fault.peer = ParseCount(value, source);
+  if (key == "card") fault.card = ParseCard(value, source);
+  else if (key == "peer") fault.peer = ParseCard(value, source);
   else if (key == "call") fault.call = value;
   else if (key == "offset") fault.offset = ParseSize(value, source);
   else if (key == "size") fault.size = ParseSize(value, source);
   else if (key == "bit") fault.bit = ParseCount(value, source);
   else if (key == "code") fault.code = ParseCount(value, source);
   else if (key == "reasons") fault.reasons = ParseCount(value, source);
-  else if (key == "width") fault.width = ParseCount(value, source);
-  else if (key == "generation") fault.generation = ParseCount(value, source);
-  else if (key == "ms") fault.duration = ParseCount(value, source) * kMillisecond;
+  else if (key == "width") fault.width = ParseUpTo(option, kPcieWidth, source);
+  else if (key == "generation") fault.generation = ParseUpTo(option, 6, source);
+  else if (key == "ms") fault.duration = ParseUpTo(option, INT32_MAX, source) * kMillisecond;
   else if (key == "factor") fault.factor = ParsePositive(value, source);
   else Fatal(source + ": unknown fault option \"" + key + "\"");
 }

@@ -47,11 +47,17 @@ std::vector<Link> ParseLinks(const std::string& text) {
   return links;
 }
 
+const std::vector<Link>& Links() {
+  static const auto* links = new std::vector<Link>(ParseLinks(Env(kSource, "PHB")));
+  return *links;
+}
+
 }  // namespace
 
-const Link& LinkBetween(int card, int peer) {
-  static const auto* links = new std::vector<Link>(ParseLinks(Env(kSource, "PHB")));
-  return (*links)[card * Cards().size() + peer];
+void CheckLinks() {
+  if (!Env(kSource).empty()) Links();
 }
+
+const Link& LinkBetween(int card, int peer) { return Links()[card * Cards().size() + peer]; }
 
 }  // namespace sim

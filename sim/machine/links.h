@@ -12,6 +12,9 @@ struct Link {
   bool switched = false;  // The NVLinks end at an NVSwitch, not at the other card.
 };
 
+// Ends the process if the setting is wrong.
+void CheckLinks();
+
 const Link& LinkBetween(int card, int peer);
 
 }  // namespace sim

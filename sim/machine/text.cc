@@ -55,6 +55,12 @@ uint64_t ParseCount(const std::string& text, const std::string& source) {
   return count;
 }
 
+uint64_t ParseUpTo(const Option& option, uint64_t most, const std::string& source) {
+  uint64_t count = ParseCount(option.value, source);
+  if (count > most) Fatal(source + ": " + option.key + " is above " + std::to_string(most));
+  return count;
+}
+
 uint64_t ParseSize(const std::string& text, const std::string& source) {
   size_t digits = std::min(text.find_first_not_of(kDigits), text.size());
   std::vector<std::string> rest = Split(text.substr(digits), "");

@@ -28,6 +28,7 @@ struct Option {
 
 // Each takes the name of the setting that the text came from, for its error.
 uint64_t ParseCount(const std::string& text, const std::string& source);
+uint64_t ParseUpTo(const Option& option, uint64_t most, const std::string& source);
 uint64_t ParseSize(const std::string& text, const std::string& source);
 double ParsePositive(const std::string& text, const std::string& source);
 

@@ -1,4 +1,5 @@
 // NVML's calls that concern no one card.
+#include "sim/machine/links.h"
 #include "sim/machine/reporting.h"
 #include "sim/nvml/call.h"
 
@@ -7,6 +8,7 @@ using namespace sim;
 nvmlReturn_t nvmlInit_v2() {
   // Reading the settings now reports a mistake in them at the start.
   Cards();
+  CheckLinks();
   ProcessReporting();
   if (nvmlReturn_t error = Inject(__func__, kAnyCard)) return error;
   nvml_users++;

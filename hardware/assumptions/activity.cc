@@ -1,0 +1,124 @@
+// What NVML says of the processes on a card and of how busy it is.
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "hardware/assumptions/cards.h"
+
+namespace {
+
+std::vector<nvmlProcessInfo_t> Processes(nvmlDevice_t card) {
+  std::vector<nvmlProcessInfo_t> processes(256);
+  unsigned count = processes.size();
+  OK(nvmlDeviceGetComputeRunningProcesses(card, &count, processes.data()));
+  processes.resize(count);
+  return processes;
+}
+
+// Puts this process on the card, and notes in GPUCI_SIM_PROCESSES's words how it is listed.
+void ExpectKnownReporting() {
+  nvmlDevice_t card = MeteredCard();
+  double idle = SettledMiB(card);
+  std::vector<nvmlProcessInfo_t> before = Processes(card);
+  use_card(0);
+  Allocate(256 * MIB);
+  double rise = SettledMiB(card) - idle;
+  for (const nvmlProcessInfo_t& process : Processes(card)) {
+    if (std::any_of(before.begin(), before.end(), [&](auto& other) { return other.pid == process.pid; })) continue;
+    bool is_thread = access(("/proc/self/task/" + std::to_string(process.pid)).c_str(), F_OK) == 0;
+    bool unknown = process.usedGpuMemory == static_cast<unsigned long long>(NVML_VALUE_NOT_AVAILABLE);
+    Note("reports as %s%s", process.pid == unsigned(getpid()) ? "local" : is_thread ? "thread-ids" : "host-pids",
+         unknown ? ",not-available" : process.usedGpuMemory == 0 ? ",zero-memory" : "");
+    if (!unknown && process.usedGpuMemory != 0) EXPECT_WITHIN(process.usedGpuMemory / MIB, rise - 32, rise + 32);
+    return;
+  }
+  Note("reports as hidden");
+}
+
+unsigned Utilisation(nvmlDevice_t card) {
+  nvmlUtilization_t rates;
+  OK(nvmlDeviceGetUtilizationRates(card, &rates));
+  return rates.gpu;
+}
+
+double MedianMicroseconds(int calls, const std::function<void()>& call) {
+  std::vector<double> times;
+  while (calls--) {
+    double start = Seconds();
+    call();
+    times.push_back((Seconds() - start) * 1e6);
+  }
+  std::sort(times.begin(), times.end());
+  return times[times.size() / 2];
+}
+
+}  // namespace
+
+ASSUME(processes_reported, "A process is listed in one of the modelled ways, and any memory figure is true") {
+  ExpectKnownReporting();
+}
+
+ASSUME(processes_in_namespace, "The same holds inside a new PID namespace, as in a container or Bazel's sandbox") {
+  if (unshare(CLONE_NEWPID) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0) Skip("cannot make a PID namespace");
+  Child(ExpectKnownReporting).Run();
+}
+
+ASSUME(processes_need_context, "A process is not listed before it has a context, and a short list says its size") {
+  Child other([] { use_card(0); });
+  size_t idle = Processes(NvmlCard()).size();
+  for (const nvmlProcessInfo_t& process : Processes(NvmlCard())) EXPECT(process.pid != unsigned(getpid()));
+  other.Run();
+  if (Processes(NvmlCard()).size() == idle) Skip("processes are hidden");
+  unsigned count = 0;
+  EXPECT_EQ(nvmlDeviceGetComputeRunningProcesses(NvmlCard(), &count, nullptr), NVML_ERROR_INSUFFICIENT_SIZE);
+  EXPECT(count > idle);
+}
+
+ASSUME(utilisation, "One running thread reads as a busy card, and memory alone as an idle one") {
+  nvmlDevice_t card = WholeCard();
+  use_card(0);
+  Allocate(256 * MIB);
+  Eventually("an idle card", [&] { return Utilisation(card) == 0; });
+  double rise = Eventually("a busy card", [&] {
+    if (cuStreamQuery(nullptr) == CUDA_SUCCESS) Spin(nullptr, 400 * MILLISECOND);
+    return Utilisation(card) >= 90;
+  });
+  OK(cuCtxSynchronize());
+  double fall = Eventually("an idle card again", [&] { return Utilisation(card) == 0; });
+  Note("busy after %.0f ms, idle after %.0f ms", rise * 1e3, fall * 1e3);
+}
+
+ASSUME(kernels_take_turns, "The kernels of two processes take turns on a card") {
+  constexpr int64_t kWork = 200 * MILLISECOND;
+  int ready[2], go[2];
+  char byte = 0;
+  EXPECT(pipe(ready) == 0 && pipe(go) == 0);
+  Child other([&] {
+    use_card(0);
+    keep_busy(1);
+    EXPECT(write(ready[1], &byte, 1) == 1 && read(go[0], &byte, 1) == 1);
+    keep_busy(kWork);
+  });
+  close(ready[1]);
+  other.Start();
+  use_card(0);
+  keep_busy(1);
+  EXPECT(read(ready[0], &byte, 1) == 1);
+  double start = Seconds();
+  EXPECT(write(go[1], &byte, 1) == 1);
+  keep_busy(kWork);
+  other.AwaitBody();
+  double ratio = (Seconds() - start) * 1e9 / kWork;
+  Note("two take %.2f times as long as one", ratio);
+  EXPECT(ratio > 1.6);
+}
+
+ASSUME(polling, "Device memory and the process list can be polled beside a running kernel") {
+  nvmlDevice_t card = MeteredCard();
+  use_card(0);
+  Spin(nullptr, 100 * MILLISECOND);
+  Note("memory info takes %.1f us", MedianMicroseconds(201, [&] { UsedMiB(card); }));
+  Note("a process list %.1f us", MedianMicroseconds(21, [&] { Processes(card); }));
+  OK(cuCtxSynchronize());
+}

@@ -1,0 +1,56 @@
+// A small test framework for what the simulated driver assumes about the real one. Each assumption
+// is tested in a process of its own, which has not yet touched the driver.
+#pragma once
+
+#include <functional>
+#include <string>
+
+// Defines an assumption. The statement is what the report shows.
+#define ASSUME(name, statement)                                            \
+  static void name();                                                      \
+  static const bool name##_added = AddAssumption(#name, statement, name); \
+  static void name()
+
+// Each ends the assumption as broken unless it holds.
+#define EXPECT(condition) Expect(condition, #condition)
+#define EXPECT_EQ(got, want) ExpectWithin(got, want, want, #got)
+#define EXPECT_WITHIN(got, low, high) ExpectWithin(got, low, high, #got)
+#define OK(call) ExpectWithin(call, 0, 0, #call)
+
+bool AddAssumption(const char* name, const char* statement, void (*test)());
+void Expect(bool holds, const char* condition);
+void ExpectWithin(double got, double low, double high, const char* expression);
+
+// Adds a measured figure to the assumption's line of the report.
+void Note(const char* format, ...) __attribute__((format(printf, 1, 2)));
+
+// The exit status of an untested assumption.
+constexpr int kSkipped = 77;
+
+// Ends the assumption as untested, for lack of hardware.
+[[noreturn]] void Skip(const char* reason);
+
+double Seconds();
+
+// Polls until the condition holds and returns how many seconds that took. Ten seconds is too long.
+double Eventually(const char* what, const std::function<bool()>& condition);
+
+// A second process. Make it before touching the driver: a forked child cannot use its parent's.
+class Child {
+ public:
+  explicit Child(const std::function<void()>& body);
+  ~Child();
+
+  void Start();
+  void AwaitBody();  // The child then lives on, holding what it has.
+  void Run() { Start(), AwaitBody(); }
+
+  // Each returns once the process is gone.
+  void Exit();
+  void Kill();
+
+  int pid() const { return pid_; }
+
+ private:
+  int pid_, socket_;
+};

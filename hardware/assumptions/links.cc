@@ -1,0 +1,114 @@
+// Peer access, and what NVML says of the links and the health of a card.
+#include <algorithm>
+
+#include "hardware/assumptions/cards.h"
+
+namespace {
+
+bool FirstReachesSecond() {
+  int can;
+  NeedCards(2);
+  OK(cuDeviceCanAccessPeer(&can, 0, 1));
+  return can;
+}
+
+void NeedSupport(nvmlReturn_t result) {
+  if (result == NVML_ERROR_NOT_SUPPORTED) Skip("not supported here");
+  OK(result);
+}
+
+// Returns false past the last link.
+bool CheckNvLink(nvmlDevice_t card, unsigned link, int& active) {
+  nvmlEnableState_t state;
+  nvmlReturn_t result = nvmlDeviceGetNvLinkState(card, link, &state);
+  if (result == NVML_ERROR_NOT_SUPPORTED || result == NVML_ERROR_INVALID_ARGUMENT) return false;
+  OK(result);
+  if (state != NVML_FEATURE_ENABLED) return true;
+  active++;
+  nvmlIntNvLinkDeviceType_t type;
+  nvmlPciInfo_t remote;
+  OK(nvmlDeviceGetNvLinkRemoteDeviceType(card, link, &type));
+  if (type == NVML_NVLINK_DEVICE_TYPE_GPU) OK(nvmlDeviceGetNvLinkRemotePciInfo(card, link, &remote));
+  return true;
+}
+
+}  // namespace
+
+ASSUME(peer_state, "Peer access is one-way, and enabling it twice is error 704") {
+  bool can = FirstReachesSecond();
+  CUcontext second = ContextOf(1), first = ContextOf(0);
+  EXPECT_EQ(cuCtxEnablePeerAccess(second, 0), can ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+  if (!can) Skip("the cards have no peer access");
+  EXPECT_EQ(cuCtxEnablePeerAccess(second, 0), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  use_card(1);
+  EXPECT_EQ(cuCtxDisablePeerAccess(first), CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+}
+
+ASSUME(peer_copy, "A copy between cards needs no peer access") {
+  NeedCards(2);
+  CUcontext first = ContextOf(0);
+  CUdeviceptr from = NewFloat(7);
+  CUcontext second = ContextOf(1);
+  CUdeviceptr to = NewFloat(0);
+  OK(cuMemcpyPeerAsync(to, second, from, first, sizeof(float), nullptr));
+  EXPECT_EQ(ReadFloat(to), 7);
+}
+
+ASSUME(peer_kernel, "A kernel reaches another card's memory only with peer access") {
+  if (!FirstReachesSecond()) Skip("the cards have no peer access");
+  CUcontext second = ContextOf(1);
+  CUdeviceptr remote = NewFloat(7);
+  use_card(0);
+  CUdeviceptr local = NewFloat(0);
+  OK(cuCtxEnablePeerAccess(second, 0));
+  OK(Add(nullptr, local, remote));
+  EXPECT_EQ(ReadFloat(local), 7);
+  OK(cuCtxDisablePeerAccess(second));
+  OK(Add(nullptr, local, remote));
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+ASSUME(peer_status, "NVML's peer status agrees with CUDA's, and a common ancestor is the same both ways") {
+  bool can = FirstReachesSecond();
+  nvmlDevice_t first = NvmlCard(0), second = NvmlCard(1);
+  nvmlGpuP2PStatus_t status;
+  nvmlGpuTopologyLevel_t there, back;
+  NeedSupport(nvmlDeviceGetP2PStatus(first, second, NVML_P2P_CAPS_INDEX_READ, &status));
+  EXPECT_EQ(status == NVML_P2P_STATUS_OK, can);
+  NeedSupport(nvmlDeviceGetTopologyCommonAncestor(first, second, &there));
+  OK(nvmlDeviceGetTopologyCommonAncestor(second, first, &back));
+  EXPECT_EQ(there, back);
+}
+
+ASSUME(nvlinks, "NVLinks are numbered from 0 with no gap, and an active one says what it reaches") {
+  nvmlDevice_t card = WholeCard();
+  int active = 0;
+  bool ended = false;
+  for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; link++) {
+    bool exists = CheckNvLink(card, link, active);
+    EXPECT(!(exists && ended));
+    ended = !exists;
+  }
+  Note("%d active", active);
+}
+
+ASSUME(affinity, "A card is near some CPUs") {
+  unsigned long cpus[64];
+  NeedSupport(nvmlDeviceGetCpuAffinity(WholeCard(), std::size(cpus), cpus));
+  EXPECT(std::any_of(cpus, std::end(cpus), [](unsigned long word) { return word != 0; }));
+}
+
+ASSUME(health, "Throttle reasons and the PCIe link can be read, and the link is within its maximum") {
+  nvmlDevice_t card = WholeCard();
+  unsigned width, max_width, generation, max_generation;
+  unsigned long long reasons;
+  use_card(0);
+  NeedSupport(nvmlDeviceGetCurrentClocksEventReasons(card, &reasons));
+  NeedSupport(nvmlDeviceGetCurrPcieLinkWidth(card, &width));
+  OK(nvmlDeviceGetMaxPcieLinkWidth(card, &max_width));
+  OK(nvmlDeviceGetCurrPcieLinkGeneration(card, &generation));
+  OK(nvmlDeviceGetMaxPcieLinkGeneration(card, &max_generation));
+  Note("PCIe %u x%u of %u x%u, throttle reasons %#llx", generation, width, max_generation, max_width, reasons);
+  EXPECT_WITHIN(width, 1, max_width);
+  EXPECT_WITHIN(generation, 1, max_generation);
+}

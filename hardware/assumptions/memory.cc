@@ -1,0 +1,109 @@
+// How a card's memory is counted, shared and given back.
+#include "hardware/assumptions/cards.h"
+
+namespace {
+
+constexpr double kSlackMiB = 4;
+
+nvmlMemory_v2_t MemoryV2(nvmlDevice_t card) {
+  nvmlMemory_v2_t memory = {};
+  memory.version = nvmlMemory_v2;
+  OK(nvmlDeviceGetMemoryInfo_v2(card, &memory));
+  return memory;
+}
+
+void ExpectFreedAfter(void (Child::*end)()) {
+  Child child([] {
+    use_card(0);
+    Allocate(512 * MIB);
+  });
+  nvmlDevice_t card = MeteredCard();
+  double idle = SettledMiB(card);
+  child.Run();
+  EXPECT(UsedMiB(card) >= idle + 512);
+  (child.*end)();
+  double late = Eventually("the memory to be freed", [&] { return UsedMiB(card) <= idle + kSlackMiB; });
+  Note("free %.1f ms after the process was gone", late * 1e3);
+}
+
+}  // namespace
+
+ASSUME(memory_reserved, "Memory info v1 counts reserved memory as used, and v2 separates it") {
+  nvmlDevice_t card = MeteredCard();
+  double v1_used = SettledMiB(card);
+  nvmlMemory_v2_t v2 = MemoryV2(card);
+  Note("%llu of %llu MiB reserved", v2.reserved / MIB, v2.total / MIB);
+  EXPECT_WITHIN(v1_used - (v2.used + v2.reserved) / MIB, -kSlackMiB, kSlackMiB);
+  EXPECT_WITHIN(1.0 * (v2.reserved + v2.used + v2.free) / MIB - v2.total / MIB, -kSlackMiB, kSlackMiB);
+  v2.version = 0;
+  EXPECT(nvmlDeviceGetMemoryInfo_v2(card, &v2) != NVML_SUCCESS);
+}
+
+ASSUME(memory_total, "CUDA's total is NVML's total less the reserved memory, and both agree on what is free") {
+  nvmlDevice_t card = MeteredCard();
+  size_t total;
+  use_card(0);
+  SettledMiB(card);
+  nvmlMemory_v2_t v2 = MemoryV2(card);
+  OK(cuDeviceTotalMem(&total, 0));
+  EXPECT_WITHIN(1.0 * total / MIB - (v2.total - v2.reserved) / MIB, -kSlackMiB, kSlackMiB);
+  EXPECT_WITHIN(1.0 * FreeBytes() / MIB - v2.free / MIB, -kSlackMiB, kSlackMiB);
+}
+
+ASSUME(memory_context, "A context costs memory until its last release") {
+  nvmlDevice_t card = MeteredCard();
+  double idle = SettledMiB(card);
+  CUcontext first, second;
+  OK(cuDevicePrimaryCtxRetain(&first, 0));
+  OK(cuDevicePrimaryCtxRetain(&second, 0));
+  EXPECT(first == second);
+  OK(cuDevicePrimaryCtxRelease(0));
+  double cost = SettledMiB(card) - idle;
+  Note("%.0f MiB", cost);
+  EXPECT_WITHIN(cost, 32, 1024);
+  OK(cuDevicePrimaryCtxRelease(0));
+  Eventually("the context to be freed", [&] { return UsedMiB(card) <= idle + kSlackMiB; });
+}
+
+ASSUME(memory_allocation, "An allocation shows at once, untouched, in pages of 2 MiB, and so does freeing it") {
+  nvmlDevice_t card = MeteredCard();
+  use_card(0);
+  double before = SettledMiB(card);
+  CUdeviceptr buffer = Allocate(255 * MIB);
+  EXPECT_WITHIN(UsedMiB(card) - before, 256, 256 + kSlackMiB);
+  OK(cuMemFree(buffer));
+  EXPECT_WITHIN(UsedMiB(card) - before, 0, kSlackMiB);
+}
+
+ASSUME(memory_exhaustion, "One request above the free memory fails, and the context lives on") {
+  CUdeviceptr buffer;
+  MeteredCard();
+  use_card(0);
+  EXPECT_EQ(cuMemAlloc(&buffer, FreeBytes() + 64 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
+  Allocate(FreeBytes() - 64 * MIB);
+}
+
+ASSUME(memory_shared, "Processes share a card's memory, and a full card refuses a new context") {
+  Child rival([] {
+    CUdeviceptr buffer;
+    size_t total;
+    use_card(0);
+    OK(cuDeviceTotalMem(&total, 0));
+    EXPECT_EQ(cuMemAlloc(&buffer, total / 2), CUDA_ERROR_OUT_OF_MEMORY);
+  });
+  Child latecomer([] {
+    CUcontext context;
+    OK(cuInit(0));
+    EXPECT_EQ(cuDevicePrimaryCtxRetain(&context, 0), CUDA_ERROR_OUT_OF_MEMORY);
+  });
+  MeteredCard();
+  use_card(0);
+  Allocate(FreeBytes() / 10 * 6);
+  rival.Run();
+  Allocate(FreeBytes() - 24 * MIB);
+  latecomer.Run();
+}
+
+ASSUME(memory_after_exit, "A process that exits without freeing gives everything back") { ExpectFreedAfter(&Child::Exit); }
+
+ASSUME(memory_after_kill, "A killed process gives everything back") { ExpectFreedAfter(&Child::Kill); }

@@ -1,0 +1,63 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gpuci/gpuci/internal/testenv"
+)
+
+// assume tests assumptions on a machine, and returns the name and notes of those with that outcome.
+func assume(t *testing.T, m *testenv.Machine, status int, outcome string, names ...string) map[string]string {
+	notes := map[string]string{}
+	result := m.Run(m.Command(testenv.File(t, "hardware/assumptions/assumptions"), names...)).Want(status)
+	for line := range strings.Lines(result.Stdout) {
+		if fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t"); fields[0] == outcome {
+			notes[fields[1]] = fields[3]
+		}
+	}
+	return notes
+}
+
+func TestEveryAssumptionHolds(t *testing.T) {
+	t.Parallel()
+	m := testenv.NewMachine(t, testenv.Cards("8GiB", "4GiB:bandwidth=1000", "4GiB"), testenv.Links("NV2"))
+	untested := assume(t, m, 0, "untested")
+	delete(untested, "processes_in_namespace") // Not every machine allows namespaces.
+	equal(t, "untested", untested, map[string]string{
+		"integrated_gpu": "the GPU is not integrated", "mig_instance": "the card is not in MIG mode",
+	})
+	equal(t, "left on the cards", len(m.Record().Live()), 0)
+}
+
+func TestAssumptionsHoldOnUnusualCards(t *testing.T) {
+	for card, name := range map[string]string{"8GiB:integrated": "integrated_gpu", "8GiB:mig=2": "mig_instance"} {
+		equal(t, "held on "+card, len(assume(t, testenv.NewMachine(t, testenv.Cards(card)), 0, "held", name)), 1)
+	}
+	switched := testenv.NewMachine(t, testenv.Cards("4x8GiB"), testenv.Links("NVS12"))
+	equal(t, "on a switch", assume(t, switched, 0, "held", "nvlinks"), map[string]string{"nvlinks": "12 active"})
+	degraded := testenv.NewMachine(t, "GPUCI_SIM_FAULTS=pcie width=4; throttle reasons=0x20")
+	contains(t, assume(t, degraded, 0, "held", "health")["health"], "PCIe 4 x4 of 4 x16, throttle reasons 0x20")
+}
+
+func TestAssumptionsNameTheDriversReporting(t *testing.T) {
+	for name, driver := range testenv.Drivers {
+		note := assume(t, testenv.NewMachine(t, driver), 0, "held", "processes_reported")["processes_reported"]
+		if !slices.Contains(strings.Split(strings.TrimPrefix(note, "reports as "), ","), name) {
+			t.Errorf("on a %s driver: %s", name, note)
+		}
+	}
+}
+
+func TestAssumptionsCanBreak(t *testing.T) {
+	for fault, want := range map[string][2]string{
+		"slow factor=0.5":                {"rated_peak", "rate / peak is 0.4"},
+		"flip call=copy-peer offset=3B":  {"peer_copy", "ReadFloat(to) is 28, not 7"},
+		"fail call=cuMemAlloc code=999":  {"memory_after_kill", "is 999, not 0"},
+		"unsupported call=nvmlDeviceGet": {"nvml_handles", "is 3, not 0"},
+	} {
+		m := testenv.NewMachine(t, testenv.Setting("GPUCI_SIM_FAULTS="+fault))
+		contains(t, assume(t, m, 1, "broken", want[0])[want[0]], want[1])
+	}
+}
