@@ -53,14 +53,20 @@ func splitLine(line string) (name, command string, err error) {
 	name, command, named := strings.Cut(strings.TrimLeft(line, " \t"), "\t")
 	name, command = strings.TrimSpace(name), strings.TrimSpace(command)
 	switch {
-	case !named:
-		return "", name, nil
+	case !named || quoteSpans(name, command):
+		return "", strings.TrimSpace(line), nil
 	case command == "" || command[0] == '#':
 		return "", "", errors.New("no command follows the tab: write NAME<tab>COMMAND, or remove the tab")
 	case strings.ToValidUTF8(name, "") != name:
 		return "", "", errors.New("the name is not UTF-8 text")
 	}
 	return name, command, nil
+}
+
+// quoteSpans reports whether the tab between two texts stands inside a command's quotes.
+func quoteSpans(before, after string) bool {
+	open := func(text string) bool { return strings.ContainsAny(quoted.ReplaceAllString(text, ""), `'"`) }
+	return open(before) && open(after) && !open(before+after)
 }
 
 var (

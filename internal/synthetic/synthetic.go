@@ -12,7 +12,7 @@ import (
 // Test holds memory for a time.
 type Test struct {
 	Name    string
-	PeakMiB int64 // 0 for a test that uses no GPU.
+	PeakMiB int64 // In whole 2 MiB pages; 0 for a test that uses no GPU.
 	Seconds float64
 }
 
@@ -30,7 +30,7 @@ func Suite(seed uint64, count int) []Test {
 		for percent += class.percent; len(tests) < (count*percent+50)/100; {
 			gib := class.fromGiB + (class.toGiB-class.fromGiB)*random.Float64()
 			seconds := min(6, 0.2+math.Exp(-1.2+1.2*random.NormFloat64()))
-			tests = append(tests, Test{PeakMiB: int64(gib * 1024), Seconds: math.Round(seconds*1000) / 1000})
+			tests = append(tests, Test{PeakMiB: 2 * int64(gib*512), Seconds: math.Round(seconds*1000) / 1000})
 		}
 	}
 	random.Shuffle(count, func(i, j int) { tests[i], tests[j] = tests[j], tests[i] })

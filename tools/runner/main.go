@@ -49,6 +49,7 @@ Exit status: 0 all well, 1 tests failed, 2 bad usage or no tests, 3 interrupted 
 		},
 	}
 	f.register(command.Flags())
+	command.AddCommand(newReportCommand())
 	return command
 }
 

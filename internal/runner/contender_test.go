@@ -1,0 +1,161 @@
+package runner_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpuci/gpuci/internal/bazeltest"
+	"github.com/gpuci/gpuci/internal/report"
+	"github.com/gpuci/gpuci/internal/suite"
+	"github.com/gpuci/gpuci/internal/synthetic"
+	"github.com/gpuci/gpuci/internal/testenv"
+)
+
+const (
+	firstRun    = "gpuci-runner, no rules"
+	tunedCTest  = "CTest told every peak and duration"
+	gpuciRunner = "gpuci-runner"
+	// With 16 slots, 92% of the tests fit a slot's share of the card.
+	slots = 16
+)
+
+var contenders = []struct {
+	name   string
+	sleeps bool
+	run    func(*heat)
+}{
+	{"one at a time", true, func(h *heat) { h.ctest(1) }},
+	{firstRun, true, func(h *heat) { h.runner("--profile", h.profile) }},
+	{"Paddle's policy", true, func(h *heat) { h.ctest(8, "-L", "cpu"); h.ctest(1, "-LE", "cpu") }},
+	{"16 slots, serial list", true, func(h *heat) { h.ctest(slots, "-LE", "serial"); h.ctest(1, "-L", "serial") }},
+	{"16 slots", true, func(h *heat) { h.ctest(slots) }},
+	{tunedCTest, false, (*heat).tunedCTest},
+	{gpuciRunner, false, (*heat).runnerWithRules},
+	{"gpuci under Bazel", false, func(h *heat) { h.bazel(true) }},
+	{"Bazel, empty tests", false, func(h *heat) { h.bazel(false) }},
+}
+
+// command holds the test's peak, context included, for its duration.
+func (h *heat) command(test synthetic.Test) string {
+	hold := fmt.Sprintf("hold=%.0fms", test.Seconds*1000)
+	if test.PeakMiB == 0 {
+		return fmt.Sprintf("%q %s", h.Workload, hold)
+	}
+	return fmt.Sprintf("%q alloc=%dMiB %s", h.Workload, test.PeakMiB-contextMiB, hold)
+}
+
+func (h *heat) write(name, text string) {
+	if err := os.WriteFile(filepath.Join(h.dir, name), []byte(text), 0o666); err != nil {
+		h.b.Error(err)
+	}
+}
+
+func (h *heat) writeTestfile(tuned bool) {
+	var script strings.Builder
+	for _, test := range h.tests {
+		properties := "LABELS small"
+		switch {
+		case test.PeakMiB == 0:
+			properties = "LABELS cpu"
+		case test.PeakMiB > cardMiB/slots:
+			properties = "LABELS serial"
+		}
+		if tuned {
+			properties += fmt.Sprint(" COST ", test.Seconds)
+		}
+		if tuned && test.PeakMiB > 0 {
+			properties += fmt.Sprint(" RESOURCE_GROUPS gpus:", test.PeakMiB)
+		}
+		fmt.Fprintf(&script, "add_test(%s %s)\nset_tests_properties(%[1]s PROPERTIES %[3]s)\n", test.Name, h.command(test), properties)
+	}
+	h.write("CTestTestfile.cmake", script.String())
+}
+
+func (h *heat) ctest(jobs int, args ...string) {
+	h.writeTestfile(false)
+	h.timeCTest(jobs, args...)
+}
+
+func (h *heat) tunedCTest() {
+	h.writeTestfile(true)
+	h.write("cards.json", fmt.Sprintf(`{"version": {"major": 1, "minor": 0}, "local": [{"gpus": [{"id": "0", "slots": %d}]}]}`, cardMiB))
+	h.timeCTest(headlineJobs, "--resource-spec-file", filepath.Join(h.dir, "cards.json"))
+}
+
+func (h *heat) timeCTest(jobs int, args ...string) {
+	const testsFailed = 8
+	output := h.timed(testsFailed, "ctest", append(args, "-j", strconv.Itoa(jobs))...)
+	for _, match := range ctestLine.FindAllStringSubmatch(output, -1) {
+		if ctestWords[match[2]] != suite.Passed {
+			h.failures++
+		}
+	}
+}
+
+// runner counts as a failure even an attempt that a retry made good.
+func (h *heat) runner(args ...string) {
+	h.writeTestfile(false)
+	h.timed(1, testenv.Tool(h.b, "runner"), append(args, "--ctest", ".", "--jobs", strconv.Itoa(headlineJobs))...)
+	run, err := report.Load(filepath.Join(h.dir, "gpuci-results", "results.json"))
+	if err != nil {
+		h.b.Error(err)
+		return
+	}
+	for _, attempt := range run.Records() {
+		if !attempt.Passed {
+			h.failures++
+		}
+	}
+}
+
+func (h *heat) makeRules(profile, format, output string) {
+	h.Run(h.Command(testenv.Tool(h.b, "ruler"), "--profile", profile, "--format", format, "--output", output)).Want(0)
+}
+
+func (h *heat) runnerWithRules() {
+	rules := filepath.Join(h.dir, "rules.json")
+	h.makeRules(h.profile, "json", rules)
+	h.runner("--rules", rules)
+}
+
+var (
+	profiledName = regexp.MustCompile(`"(test_\d+)"`)
+	bazelPassed  = regexp.MustCompile(`(?m)^//:test_\d+ +PASSED`)
+)
+
+// bazel times `bazel test` on a warm server with everything built. With no work, the tests end at
+// once and reserve nothing, which shows Bazel's own cost.
+func (h *heat) bazel(work bool) {
+	w, wrapper := bazeltest.New(h.b, h.Machine), testenv.Tool(h.b, "wrapper")
+	defer w.Run(w.Bazel, "shutdown")
+	profile, err := os.ReadFile(h.profile)
+	if err != nil {
+		h.b.Fatal(err)
+	}
+	w.Write("gpu_profile.json", profiledName.ReplaceAllString(string(profile), `"//:$1"`))
+	h.makeRules(filepath.Join(w.Dir, "gpu_profile.json"), "bazel", filepath.Join(w.Dir, "gpu_rules.bzl"))
+	w.DeclareCapacity(wrapper)
+	scripts := map[string]string{}
+	for _, test := range h.tests {
+		scripts[test.Name] = `[ -n "$NO_WORK" ] || exec ` + h.command(test)
+	}
+	w.WriteTests("", scripts)
+	// Each test takes a hundredth of a core, so the cores that Bazel is told of cap the tests at once.
+	common := []string{"//...", "--nocache_test_results", "--jobs=200", fmt.Sprintf("--local_resources=cpu=%.3f", 0.01*headlineJobs+0.005)}
+	common = append(common, strings.Fields(os.Getenv("XFLAGS"))...)
+	args := append([]string{"--test_env=NO_WORK=1"}, common...)
+	w.Test(args...).Want(0)
+	if work {
+		args = append([]string{"--run_under=" + wrapper}, common...)
+		w.Run(w.Bazel, append([]string{"test", "--nobuild"}, args...)...)
+	}
+	start := time.Now()
+	result := w.Test(args...)
+	h.seconds = time.Since(start).Seconds()
+	h.failures = max(len(h.tests)-len(bazelPassed.FindAllString(result.Stdout, -1)), len(h.Record().OOMs()))
+}
