@@ -109,14 +109,28 @@ func (c Client) invoke(ctx context.Context, flags, patterns []string, handle fun
 		return err
 	}
 	defer func() { _ = os.RemoveAll(folder) }()
-	events, targets := filepath.Join(folder, "events.json"), filepath.Join(folder, "targets")
-	if err := os.WriteFile(targets, []byte(strings.Join(patterns, "\n")+"\n"), 0o666); err != nil {
+	events := filepath.Join(folder, "events.json")
+	targets, err := targetArguments(folder, patterns)
+	if err != nil {
 		return err
 	}
 	args := slices.Concat(c.Command[1:], []string{"test"}, flags, []string{
-		"--build_tests_only", "--color=no", "--curses=no", "--target_pattern_file=" + targets,
-		"--build_event_json_file=" + events, "--nobuild_event_json_file_path_conversion",
-	})
+		"--build_tests_only", "--color=no", "--curses=no", "--build_event_json_file=" + events, "--nobuild_event_json_file_path_conversion",
+	}, targets)
+	return c.watch(ctx, args, events, handle)
+}
+
+// targetArguments prefers a file, which has no limit on its length but takes # for a comment.
+func targetArguments(folder string, patterns []string) ([]string, error) {
+	text := strings.Join(patterns, "\n") + "\n"
+	if strings.Contains(text, "#") {
+		return append([]string{"--"}, patterns...), nil
+	}
+	path := filepath.Join(folder, "targets")
+	return []string{"--target_pattern_file=" + path}, os.WriteFile(path, []byte(text), 0o666)
+}
+
+func (c Client) watch(ctx context.Context, args []string, events string, handle func(*event) error) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	output := &tail{also: c.Log}
@@ -129,7 +143,7 @@ func (c Client) invoke(ctx context.Context, flags, patterns []string, handle fun
 	var waitErr error
 	ended := make(chan struct{})
 	go func() { waitErr = command.Wait(); close(ended) }()
-	err = follow(events, ended, handle)
+	err := follow(events, ended, handle)
 	stop()
 	<-ended
 	switch {
