@@ -43,6 +43,7 @@ type limitBar struct {
 }
 
 type row struct {
+	ID                                                  int
 	Name, Verdict, Class, Group, Cards, Remarks, Output string
 	Start, Wait, Seconds, Budget, Peak                  string // Plain numbers, or empty.
 	Used                                                template.CSS
@@ -59,7 +60,7 @@ func (r *Run) HTML() ([]byte, error) {
 	retries, overruns, outputs := 0, 0, 0
 	for i := range r.Tests {
 		test := &r.Tests[i]
-		entry := row{Name: test.Name, Verdict: string(test.Verdict), Class: verdictClass(test.Verdict)}
+		entry := row{ID: i, Name: test.Name, Verdict: string(test.Verdict), Class: verdictClass(test.Verdict)}
 		entry.Remarks = strings.TrimPrefix(strings.Join(append([]string{test.Reason}, test.remarks()...), "; "), "; ")
 		if test.Verdict.Failure() && outputs < mostOutputs {
 			entry.Output, outputs = uncolored(test.output()), outputs+1
@@ -73,6 +74,7 @@ func (r *Run) HTML() ([]byte, error) {
 		entry.describe(attempts[first:], r.Machine.Cards)
 		p.Rows = append(p.Rows, entry)
 	}
+	slices.SortStableFunc(p.Rows, func(a, b row) int { return b.urgency() - a.urgency() })
 	p.Figures = append(r.figures(r.Seconds, "wall time"),
 		figure{formatSeconds(waited), "waiting for room, in all"},
 		figure{strconv.Itoa(retries), "retried alone"},
@@ -93,7 +95,7 @@ func (p *Prediction) HTML() ([]byte, error) {
 			}
 			attempts[i].cards = append(attempts[i].cards, use)
 		}
-		entry := row{Name: test.Name, Verdict: "planned"}
+		entry := row{ID: i, Name: test.Name, Verdict: "planned"}
 		entry.describe(attempts[i:i+1], p.Machine.Cards)
 		out.Rows = append(out.Rows, entry)
 	}
@@ -177,6 +179,9 @@ func (r *row) describe(attempts []attempt, cards []Card) {
 		r.Used = css("--used:%s%%", min(float64(peak)/float64(first.budgetMiB), 1))
 	}
 }
+
+// urgency puts failures at the top of the table, and then tests with remarks.
+func (r *row) urgency() int { return oneIf(r.Class == "bad") + oneIf(r.Class != "" && r.Remarks != "") }
 
 func verdictClass(verdict suite.Verdict) string {
 	switch {

@@ -37,7 +37,8 @@ func (w *workload) alternatives() []report.Alternative {
 	}
 	faster.Jobs, faster.CPUs = 2*faster.Jobs, 2*faster.CPUs
 	plan := func(change string, machine schedule.Machine) report.Alternative {
-		return report.Alternative{Change: change, Seconds: report.Round(schedule.New(w.tasks, machine).Seconds)}
+		// The search may do a little worse with more, but what is added can be left unused.
+		return report.Alternative{Change: change, Seconds: report.Round(min(schedule.New(w.tasks, machine).Seconds, w.plan.Seconds))}
 	}
 	return []report.Alternative{plan("one more card", more), plan("twice the card memory", larger), plan("twice the jobs and CPUs", faster)}
 }
