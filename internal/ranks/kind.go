@@ -63,3 +63,11 @@ func (k Kind) sameGroups(other Kind) bool {
 
 // IsTensor reports whether the kind's groups split single layers between them.
 func (k Kind) IsTensor() bool { return k.Name == "tp" || k.Name == "expert-tp" }
+
+// Busiest names the first of Busy, or dp in a world of one.
+func (l *Layout) Busiest() string {
+	if busy := l.Busy(); len(busy) > 0 {
+		return busy[0].Name
+	}
+	return "dp"
+}

@@ -18,7 +18,7 @@ func (r *reader) chooseDevice() {
 	if name == selectedGPUs {
 		r.names.device = selectedGPUs
 	}
-	if !r.has(maskVariable) {
+	if r.masked = r.has(maskVariable); !r.masked {
 		if r.deviceIsChosen = r.has(name) && name == selectedGPUs; index >= 0 && (r.deviceIsChosen || name != selectedGPUs) {
 			r.Device = index.String()
 		}
@@ -103,4 +103,13 @@ func normalDevice(entry string) (string, bool) {
 
 func isUUID(device string) bool {
 	return (strings.HasPrefix(device, "GPU-") || strings.HasPrefix(device, "MIG-")) && isHost(strings.ReplaceAll(device, "/", "-"))
+}
+
+// GPU returns the number of the process's GPU on its machine, if that can be told.
+func (p *Process) GPU() (int, bool) {
+	if p.Device == "" {
+		return int(p.LocalRank), p.LocalRank >= 0 && !p.masked
+	}
+	index, err := strconv.Atoi(p.Device)
+	return index, err == nil && (p.deviceIsChosen || !p.masked)
 }

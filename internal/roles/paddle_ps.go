@@ -58,6 +58,13 @@ func (r *reader) trainer() {
 	}
 	r.CurrentEndpoint = r.ownEntry()
 	r.placeWorker()
+	if name := podIP; !r.has(podIP) || !r.has(paddlePort) {
+		if r.has(podIP) {
+			name = paddlePort
+		}
+		r.warn(finding.MissingVariable, name, "Set "+podIP+" and "+paddlePort+" to the worker's own host and port.",
+			"%s is not set: Paddle's releases with heterogeneous training stages require it of a trainer too", name)
+	}
 	if current := r.vars[currentEndpoint]; r.has(currentEndpoint) && r.has(trainerEndpoints) && current != r.ownEntry() {
 		r.warn(finding.IgnoredVariable, currentEndpoint, "Unset it, or set it to this worker's entry of "+trainerEndpoints+".",
 			"%s is %s, which is not this worker's entry; parameter-server mode does not read it", currentEndpoint, quoteAddress(current))

@@ -109,6 +109,7 @@ type Process struct {
 	masterPort Number
 	// deviceIsChosen says that a variable, not only the local rank, picks Device.
 	deviceIsChosen bool
+	masked         bool // CUDA_VISIBLE_DEVICES is set
 }
 
 // variableNames are the variables from which a process took its conclusions.
@@ -169,3 +170,6 @@ func Read(dumps []envdump.Dump, options Options) *Job {
 	}
 	return job
 }
+
+// WorldVariable names the variable that gave WorkerNum, if one did.
+func (p *Process) WorldVariable() string { return p.names.world }
