@@ -1,0 +1,55 @@
+package launch
+
+import (
+	"bytes"
+	"io"
+	"sync"
+)
+
+// maxLine is where a line with no end is broken, so that it cannot fill memory.
+const maxLine = 1 << 20
+
+// prefixWriter passes on whole lines, each with a prefix. Writers that share a
+// lock never mix their lines.
+type prefixWriter struct {
+	prefix  string
+	out     io.Writer
+	lock    *sync.Mutex
+	pending []byte
+}
+
+// Write never fails: a reader that has gone away must not block or kill the job.
+func (w *prefixWriter) Write(data []byte) (int, error) {
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	var batch []byte
+	for line := range bytes.Lines(data) {
+		w.pending = append(w.pending, line...)
+		if bytes.HasSuffix(line, []byte("\n")) || len(w.pending) >= maxLine {
+			batch = w.takeLine(batch)
+		}
+	}
+	w.send(batch)
+	return len(data), nil
+}
+
+// flush passes on a last line that has no newline.
+func (w *prefixWriter) flush() {
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	if len(w.pending) > 0 {
+		w.send(w.takeLine(nil))
+	}
+}
+
+func (w *prefixWriter) takeLine(batch []byte) []byte {
+	batch = append(append(batch, w.prefix...), bytes.TrimSuffix(w.pending, []byte("\n"))...)
+	w.pending = w.pending[:0]
+	return append(batch, '\n')
+}
+
+func (w *prefixWriter) send(batch []byte) {
+	if len(batch) > 0 {
+		_, _ = w.out.Write(batch)
+	}
+}

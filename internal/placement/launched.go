@@ -1,0 +1,82 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/roles"
+)
+
+// placeAsLaunched takes each rank's node and GPU from its environment. It does
+// nothing, and returns false, unless that tells them all.
+func (r *Result) placeAsLaunched(environment *roles.Job, machines []*Machine) bool {
+	processes := workersByRank(environment, r.Layout.World)
+	if processes == nil {
+		return false
+	}
+	var names []string
+	members := map[string][]*roles.Process{}
+	for _, p := range processes {
+		if members[p.Machine()] == nil {
+			names = append(names, p.Machine())
+		}
+		members[p.Machine()] = append(members[p.Machine()], p)
+	}
+	nextMachine, reported := machineQueue(machines), false
+	for _, name := range names {
+		node := &Node{Name: name, Machine: nextMachine(name)}
+		slices.SortStableFunc(members[name], func(a, b *roles.Process) int { return cmp.Compare(a.LocalRank, b.LocalRank) })
+		for _, p := range members[name] {
+			gpu, _ := p.GPU()
+			if have := node.Machine.GPUs; have == 0 || gpu < have {
+				node.Ranks, node.GPUs = append(node.Ranks, int(p.WorkerIndex)), append(node.GPUs, gpu)
+			} else if !reported {
+				reported = true
+				r.report(finding.Error, finding.LocalRankNoDevice, "Start no more processes on a node than it has GPUs.",
+					"rank %d (%s) uses GPU %d, but %s has only %s", p.WorkerIndex, p.Source, gpu, name, finding.Plural(have, "GPU"))
+			}
+		}
+		node.visible = node.GPUs
+		r.Nodes = append(r.Nodes, node)
+	}
+	return true
+}
+
+// workersByRank returns one process for each rank, or nil if some rank has none,
+// has two, or has no known place.
+func workersByRank(environment *roles.Job, world int) []*roles.Process {
+	if environment == nil || len(environment.Processes) != world {
+		return nil
+	}
+	byRank := make([]*roles.Process, world)
+	for _, p := range environment.Processes {
+		_, hasGPU := p.GPU()
+		rank := int(p.WorkerIndex)
+		if !hasGPU || p.Machine() == "" || p.Role != roles.Worker || rank < 0 || rank >= world || byRank[rank] != nil {
+			return nil
+		}
+		byRank[rank] = p
+	}
+	return byRank
+}
+
+// machineQueue returns a function that gives a node's machine: the one of that
+// name, or else the next in order. The last machine never runs out.
+func machineQueue(machines []*Machine) func(name string) *Machine {
+	if len(machines) == 0 {
+		machines = []*Machine{{}}
+	}
+	named := map[string]*Machine{}
+	for _, m := range machines {
+		named[m.Name] = m
+	}
+	used := 0
+	return func(name string) *Machine {
+		if len(machines) > 1 && used >= max(machines[0].Count, 1) {
+			machines, used = machines[1:], 0
+		}
+		used++
+		return cmp.Or(named[name], machines[0])
+	}
+}

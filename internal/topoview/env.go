@@ -1,0 +1,113 @@
+package topoview
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/roles"
+)
+
+// shownProcesses is how many processes the text lists.
+const shownProcesses = 64
+
+// Env shows what each process concludes, and the findings.
+func (s Style) Env(w io.Writer, job *roles.Job) error {
+	var out bytes.Buffer
+	if len(job.Processes) == 1 {
+		writeTable(&out, processRows(job.Processes[0]))
+	} else {
+		writeProcessTable(&out, job.Processes)
+	}
+	s.writeFindings(&out, job.Findings, len(job.Processes) > 1)
+	_, err := out.WriteTo(w)
+	return err
+}
+
+// EnvJSON writes every process, with the first one's fields at the top level too.
+func EnvJSON(w io.Writer, job *roles.Job) error {
+	first, err := json.Marshal(job.Processes[0])
+	if err != nil {
+		return err
+	}
+	var own map[string]json.RawMessage
+	if err := json.Unmarshal(first, &own); err != nil {
+		return err
+	}
+	fields := object{"processes": job.Processes, "findings": job.Findings.Sorted()}
+	for key, value := range own {
+		fields[key] = value
+	}
+	return writeJSON(w, fields)
+}
+
+func processRows(p *roles.Process) [][]string {
+	worker := place(p.WorkerIndex, p.WorkerNum)
+	switch {
+	case p.Role == roles.Server:
+		worker = "none of " + p.WorkerNum.String()
+	case p.FirstWorker:
+		worker += ", the first"
+	}
+	servers := ""
+	if p.Role == roles.Server {
+		servers = place(p.ServerIndex, roles.Number(p.ServerNum))
+	} else if p.Launcher == roles.Paddle {
+		servers = "none of " + strconv.Itoa(p.ServerNum)
+	}
+	return slices.DeleteFunc([][]string{
+		{"launcher", launcherName(p)},
+		{"role", string(p.Role)},
+		{"worker", worker},
+		{"worker endpoints", finding.Names(p.WorkerEndpoints)},
+		{"server", servers},
+		{"server endpoints", finding.Names(p.ServerEndpoints)},
+		{"own endpoint", p.CurrentEndpoint},
+		{"master", p.Master},
+		{"local rank", place(p.LocalRank, p.LocalSize)},
+		{"node", place(p.Node, p.NodeNum)},
+		{"host", p.Host},
+		{"device", p.Device},
+	}, func(row []string) bool { return row[1] == "" })
+}
+
+func writeProcessTable(out *bytes.Buffer, processes []*roles.Process) {
+	rows := [][]string{{"SOURCE", "LAUNCHER", "ROLE", "INDEX", "LOCAL RANK", "NODE", "HOST", "DEVICE", "ADDRESS"}}
+	for _, p := range processes[:min(len(processes), shownProcesses)] {
+		index := place(p.WorkerIndex, p.WorkerNum)
+		if p.Role == roles.Server {
+			index = place(p.ServerIndex, roles.Number(p.ServerNum))
+		}
+		row := []string{p.Source, launcherName(p), string(p.Role), index,
+			place(p.LocalRank, p.LocalSize), place(p.Node, p.NodeNum), p.Host, p.Device, cmp.Or(p.CurrentEndpoint, p.Master)}
+		for i, cell := range row {
+			row[i] = cmp.Or(cell, "-")
+		}
+		rows = append(rows, row)
+	}
+	writeTable(out, rows)
+	if more := len(processes) - shownProcesses; more > 0 {
+		fmt.Fprintf(out, "(--json lists %d more)\n", more)
+	}
+}
+
+func launcherName(p *roles.Process) string {
+	return strings.TrimSpace(string(p.Launcher) + " " + string(p.PaddleMode))
+}
+
+// place writes "3 of 8", or as much of it as is known.
+func place(index, count roles.Number) string {
+	switch {
+	case count.Known():
+		return index.String() + " of " + count.String()
+	case index.Known():
+		return index.String()
+	}
+	return ""
+}

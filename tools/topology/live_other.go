@@ -1,0 +1,13 @@
+//go:build !linux || !cgo
+
+package main
+
+import (
+	"errors"
+
+	"github.com/gpuci/gpuci/internal/links"
+)
+
+func liveLinks() (matrix *links.Matrix, visible []int, err error) {
+	return nil, nil, errors.New("this build cannot load NVML; --topo reads saved output of nvidia-smi instead")
+}
