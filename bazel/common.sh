@@ -34,3 +34,15 @@ once() {
   [[ -e $path ]] || "$@" {lock}>&-
   exec {lock}>&-
 }
+
+# make_work_folder NAME sets work to a new folder. It is not under /tmp, which Bazel's sandbox hides.
+make_work_folder() {
+  mkdir -p "$cache_dir"
+  work=$(mktemp -d "$cache_dir/$1.XXXXXX")
+}
+
+remove_work_folder() {
+  # Bazel's outputs are read-only.
+  chmod -R u+w "$work"
+  rm -rf "$work"
+}

@@ -12,8 +12,8 @@ package=$cache_dir/debian/$sha256.deb
 
 download() {
   mkdir -p "$cache_dir/debian"
-  work=$(mktemp -d "$cache_dir/debian/download.XXXXXX")
-  trap 'rm -rf "$work"' EXIT
+  make_work_folder download
+  trap remove_work_folder EXIT
   (
     cd "$work"
     if ! apt-get -qq download "$name=$version" 2>/dev/null; then
