@@ -1,4 +1,4 @@
-# Every tool that builds, tests or lints gpuci. tools/bazel creates this environment outside the
+# Every tool that builds or tests gpuci. tools/bazel creates this environment outside the
 # checkout. Packages whose files reach a binary are pinned down to their build string.
 name: gpuci
 channels:
@@ -37,7 +37,3 @@ dependencies:
   - cmake=4.4.4=hff7ac6b_0
   - pytest=9.1.1=pyhc364b38_2
   - python=3.15.1=h6e52b48_100_cp315
-  # Linters.
-  - buildifier=8.5.1=ha8f183a_0
-  - golangci-lint=2.12.2=hfc2019e_0
-  - shellcheck=0.11.0=ha770c72_1

@@ -25,12 +25,12 @@ find_installer() {
 create() {
   local installer
   installer=$(find_installer)
-  note "installing the tools of $(basename "$file") into $prefix (once)"
+  note "installing the tools of $(realpath --relative-base="$here/.." "$file") into $prefix (once)"
   # What is there was left by an interrupted attempt.
   rm -rf "$prefix"
   "$installer" env create --yes --quiet --prefix "$prefix" --file "$file" >&2 ||
     die "$installer could not create the environment of $file"
-  install "$here/conda_bazel.sh" "$prefix/bin/bazel"
+  [[ ! -e $prefix/bin/bazel-real ]] || install "$here/conda_bazel.sh" "$prefix/bin/bazel"
   touch "$prefix/.complete"
 }
 
