@@ -79,8 +79,8 @@ func TestIsSafeBesideOtherJobs(t *testing.T) {
 
 func TestVictimOfAnOverrunIsRetriedAlone(t *testing.T) {
 	p := newProject(t, "4GiB")
-	p.testfile(`add_test(greedy $ENV{W} alloc=3GiB touch=full wait=failed)
-		add_test(victim sh -c "$W wait=full alloc=1500MiB print=done || { touch failed; false; }")
+	p.testfile(`add_test(greedy $ENV{W} wait=admitted alloc=3GiB touch=full wait=failed)
+		add_test(victim sh -c "$W touch=admitted wait=full alloc=1500MiB print=done || { touch failed; false; }")
 		set_tests_properties(victim PROPERTIES FAIL_REGULAR_EXPRESSION OUT_OF_MEMORY)`)
 	p.rules(map[string]rules.Rule{"greedy": shared(512, 1), "victim": shared(2048, 1)})
 	wantText(t, p.run(0).Stderr, "victim: failed beside greedy", "alone")
