@@ -5,5 +5,5 @@ from cuda_driver import round_trip
 
 
 @pytest.mark.parametrize("mib", [200, 400])
-def test_weights_survive(mib):
+def test_weights_survive(mib: int) -> None:
     assert round_trip(b"weights", mib, seconds=0.2) == [b"weights"]

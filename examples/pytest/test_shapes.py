@@ -5,6 +5,6 @@ import math
 import pytest
 
 
-@pytest.mark.parametrize("shape, elements", [((2, 3), 6), ((), 1)])
-def test_element_count(shape, elements):
+@pytest.mark.parametrize(("shape", "elements"), [((2, 3), 6), ((), 1)])
+def test_element_count(shape: tuple[int, ...], elements: int) -> None:
     assert math.prod(shape) == elements

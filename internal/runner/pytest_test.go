@@ -49,4 +49,5 @@ def answer(request): return request.config.getoption("--answer")
 	p.run(0, "--pytest", "tests/test_mixed.py::test_good", "--pytest-command", "env PYTHONHASHSEED=0 pytest")
 	p.wantVerdicts(verdicts{"tests/test_mixed.py::test_good": suite.Passed})
 	wantText(t, p.run(2, "--pytest", "tests", "--", "--no-such-option").Stderr, "unrecognized arguments")
+	wantText(t, p.run(2, "--pytest", "tests/test_mixed.py", "--", "tests/deep").Stderr, "name the path tests/deep too")
 }

@@ -21,6 +21,7 @@ var collectPlugin []byte
 // collection is what the plugin writes.
 type collection struct {
 	Root, Ini string
+	Paths     []string // Where pytest was told to look; the last is the source.
 	Items     []struct{ ID, File string }
 }
 
@@ -29,6 +30,10 @@ func (s *Source) listPytest(ctx context.Context) ([]Test, error) {
 	found, err := s.collect(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if len(found.Paths) > 1 {
+		return nil, fmt.Errorf("pytest's arguments name the path %s too, so every process would run it: "+
+			"give --pytest a folder that holds both, and select with -R", found.Paths[0])
 	}
 	command := slices.Concat(s.pytestCommand(), found.anchors(), s.Arguments)
 	_, selector := splitNodeID(s.Pytest)
