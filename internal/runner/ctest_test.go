@@ -82,6 +82,7 @@ func TestFiltersSelectWhatCTestSelects(t *testing.T) {
 	p.run(0, "-L", "fast", "--label-exclude", "db")
 	p.wantVerdicts(verdicts{"passed.disabled_user": suite.Passed, "disabled.setup": suite.Disabled})
 	wantText(t, p.run(2, "-R", "no_such_test").Stderr, "no tests were selected")
+	wantText(t, p.run(2, "-R", "^disabled.plain$").Stderr, "no tests were selected but disabled ones")
 	wantText(t, p.run(2, "-E", "a(").Stderr, "-E", "not a CMake regular expression")
 }
 

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -47,6 +48,9 @@ func (s *Source) listCTest(ctx context.Context) ([]Test, error) {
 			}
 		}
 		t.Dir = within(build, t.Dir)
+		if s.Config != "" {
+			t.environment.set = slices.Insert(t.environment.set, 0, "CMAKE_CONFIG_TYPE="+s.Config)
+		}
 		if len(t.Argv) == 0 {
 			t.locate = s.locator(i, entry.Name)
 		}

@@ -76,6 +76,8 @@ func (s *Source) List(ctx context.Context) ([]Test, error) {
 		return nil, exit.With(exit.Usage, err)
 	case len(tests) == 0:
 		return nil, exit.Usagef("%s: no tests were selected", s)
+	case !slices.ContainsFunc(tests, func(t Test) bool { return !t.Disabled }):
+		return nil, exit.Usagef("%s: no tests were selected but disabled ones", s)
 	}
 	return tests, nil
 }

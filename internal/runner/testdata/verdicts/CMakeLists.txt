@@ -18,7 +18,7 @@ check(failed.plain "exit 3")
 check(failed.signal "kill -SEGV $$")
 add_test(NAME passed.arguments COMMAND sh -c [[test "$#:$1:$2" = '2:a b:$x *']] sh "a b" "$x *")
 add_test(NAME not-run.no_program COMMAND no-such-program)
-add_test(NAME passed.configuration COMMAND true CONFIGURATIONS Release)
+add_test(NAME passed.configuration COMMAND sh -c [[test "$CMAKE_CONFIG_TYPE" = Release]] CONFIGURATIONS Release)
 
 file(WRITE ${CMAKE_BINARY_DIR}/sub/marker "")
 check(passed.default_folder "test -f CMakeCache.txt")
