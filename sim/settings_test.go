@@ -86,3 +86,21 @@ func TestMIGInstancesHaveTheirOwnMemory(t *testing.T) {
 	cards = inspect(t, m)
 	equal(t, "used", []int{cards[0].UsedMiB, cards[1].UsedMiB, cards[2].UsedMiB}, []int{6144 + contextMiB, 0, 6144 + contextMiB})
 }
+
+func TestInitialisationCostsMemoryOnEveryVisibleCard(t *testing.T) {
+	m := testenv.NewMachine(t, testenv.Cards("3x8GiB:init=3MiB"))
+	p := hold(m, withEnv(m.Command(m.Workload, "context"), "CUDA_VISIBLE_DEVICES=0,1"))
+	cards := inspect(t, m)
+	equal(t, "used", []int{cards[0].UsedMiB, cards[1].UsedMiB, cards[2].UsedMiB}, []int{3 + contextMiB, 3, 0})
+	equal(t, "listed on the second card, and holdings", []int{len(cards[1].Compute), len(m.Record().Holdings)}, []int{0, 1})
+	p.Kill()
+	equal(t, "used afterwards", inspect(t, m)[1].UsedMiB, 0)
+}
+
+func TestExclusiveProcessMode(t *testing.T) {
+	m := testenv.NewMachine(t, testenv.Cards("8GiB:exclusive-process"))
+	first := m.Hold("first", "context")
+	contains(t, m.Run(m.Command(m.Workload, "context")).Want(1).Stderr, "CUDA_ERROR_DEVICE_UNAVAILABLE")
+	first.Kill()
+	m.Run(m.Command(m.Workload, "context")).Want(0)
+}

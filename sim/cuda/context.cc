@@ -28,8 +28,9 @@ Context& Primary(CUdevice device) {
 CUresult Open(Context& context, CUcontext* handle) {
   if (TheDriver().poison) return TheDriver().poison;
   if (!context.slot) {
-    context.slot = OpenContext(*context.card);
-    if (!context.slot) return CUDA_ERROR_OUT_OF_MEMORY;
+    Opening opening = OpenContext(*context.card);
+    if (!opening.slot) return opening.taken ? CUDA_ERROR_DEVICE_UNAVAILABLE : CUDA_ERROR_OUT_OF_MEMORY;
+    context.slot = opening.slot;
     NewStream(context, true);
   }
   context.retained++;

@@ -34,6 +34,7 @@ void StartIdleThread() {
 CUresult Initialise() {
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
   if (CUresult error = VisibleCards(TheDriver().devices)) return error;
+  for (const Card* card : TheDriver().devices) ChargeInitialisation(*card);
   if (ProcessReporting().thread_ids) StartIdleThread();
   initialised = true;
   return CUDA_SUCCESS;

@@ -25,9 +25,12 @@ void Apply(const Option& option, Card& card) {
   if (key == "name") card.name = "Simulated " + value;
   else if (key == "reserved") card.reserved = ParseSize(value, kSource);
   else if (key == "context") card.context = ParseSize(value, kSource);
+  else if (key == "init") card.init = ParseSize(value, kSource);
   else if (key == "l2") card.l2 = ParseSize(value, kSource);
   else if (key == "bandwidth") card.bandwidth = ParsePositive(value, kSource);
   else if (key == "integrated") card.integrated = true;
+  else if (key == "exclusive-process") card.one_process = true;
+  else if (key == "idle-nvlinks") card.idle_nvlinks = ParseUpTo(option, 18, kSource);
   else if (key == "mig") card.instances.resize(ParseUpTo(option, 7, kSource));
   else if (key == "bus") card.bus = ParseUpTo(option, 255, kSource);
   else if (key == "numa") card.numa = value == "none" ? -1 : ParseUpTo(option, 63, kSource);

@@ -27,9 +27,12 @@ struct Card {
   uint64_t total = 0;
   uint64_t reserved = 0;  // Kept by the driver.
   uint64_t context = 0;   // The cost of each context.
+  uint64_t init = 0;      // The cost of each process that has initialised CUDA and sees the card.
   uint64_t l2 = 2 * kMiB;
   double bandwidth = 900;  // Rated peak in GB/s, which is bytes a nanosecond.
   bool integrated = false;
+  bool one_process = false;   // Its compute mode is "exclusive process".
+  unsigned idle_nvlinks = 0;  // Inactive links, which come before the active ones.
   unsigned bus = 0;
   int numa = 0;  // Negative where the machine does not say.
   std::vector<unsigned> cpus;

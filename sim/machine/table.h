@@ -14,7 +14,8 @@
 namespace sim {
 
 // Which of NVML's lists a process is in. An outsider acts as one from another PID namespace.
-enum class Client { kCompute, kGraphics, kMps, kOutsider };
+// What a process holds without a context is unlisted, and is not in the record either.
+enum class Client { kCompute, kGraphics, kMps, kOutsider, kUnlisted };
 
 enum class SlotState { kEmpty, kLive, kDead };
 

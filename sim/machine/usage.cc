@@ -30,7 +30,7 @@ uint64_t Sum(int card, int instance) {
 }
 
 void Note(const char* event, const Slot& slot, uint64_t bytes) {
-  Record(event, slot, bytes, Sum(slot.card, kWholeCard));
+  if (slot.client != Client::kUnlisted) Record(event, slot, bytes, Sum(slot.card, kWholeCard));
 }
 
 void Release(Slot& slot) {
@@ -73,7 +73,15 @@ Client ThisClient() {
   Fatal("GPUCI_SIM_CLIENT: unknown client \"" + client + "\"");
 }
 
-Slot& ClaimSlot(const Card& card) {
+bool HasOtherProcess(const Card& card) {
+  for (const Slot& slot : UsedSlots()) {
+    bool is_context = slot.state == SlotState::kLive && slot.client != Client::kUnlisted;
+    if (is_context && IsOn(slot, card.index, card.instance) && Owner(slot) != getpid()) return true;
+  }
+  return false;
+}
+
+Slot& ClaimSlot(const Card& card, Client client) {
   Table& table = SharedTable();
   for (int i = 0; i < Table::kSlots; i++) {
     Slot& slot = table.slots[i];
@@ -82,7 +90,7 @@ Slot& ClaimSlot(const Card& card) {
     slot.bytes = 0;
     slot.card = card.index;
     slot.instance = card.instance;
-    slot.client = ThisClient();
+    slot.client = client;
     slot.pid = getpid();
     slot.serial = ++table.contexts_opened;
     std::string label = Env("GPUCI_SIM_LABEL", Env("GPUCI_TEST_NAME", Env("TEST_TARGET")));
@@ -119,19 +127,30 @@ std::vector<Holder> Holders(const Card& card) {
   return holders;
 }
 
-Slot* OpenContext(const Card& card) {
+void ChargeInitialisation(const Card& card) {
+  if (card.init == 0) return;
   TableLock lock;
   ReapLocked();
-  Slot& slot = ClaimSlot(card);
+  if (!Fits(card, card.init)) return;
+  Slot& slot = ClaimSlot(card, Client::kUnlisted);
+  slot.bytes = card.init;
+  slot.state = SlotState::kLive;
+}
+
+Opening OpenContext(const Card& card) {
+  TableLock lock;
+  ReapLocked();
+  if (card.one_process && HasOtherProcess(card)) return {nullptr, true};
+  Slot& slot = ClaimSlot(card, ThisClient());
   if (!Fits(card, card.context)) {
     Note("oom", slot, card.context);
     Disown(slot);
-    return nullptr;
+    return {};
   }
   slot.bytes = card.context;
   slot.state = SlotState::kLive;
   Note("open", slot, card.context);
-  return &slot;
+  return {&slot};
 }
 
 void CloseContext(Slot& slot, uint64_t leaked) {

@@ -25,8 +25,16 @@ struct Holder {
 // The live contexts on a card.
 std::vector<Holder> Holders(const Card& card);
 
-// Charges a new context to this process. Returns null when the card has no room for it.
-Slot* OpenContext(const Card& card);
+// Charges this process what it costs to see the card, until the process ends.
+void ChargeInitialisation(const Card& card);
+
+struct Opening {
+  Slot* slot = nullptr;  // Null if the card has no room, or is taken.
+  bool taken = false;    // By another process, on a card that allows only one.
+};
+
+// Charges a new context to this process.
+Opening OpenContext(const Card& card);
 
 // leaked counts the streams, events, modules and allocations that were never given back.
 void CloseContext(Slot& slot, uint64_t leaked);

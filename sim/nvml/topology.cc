@@ -1,5 +1,6 @@
 // How the cards reach each other and the CPUs.
 #include <algorithm>
+#include <type_traits>
 
 #include "sim/machine/links.h"
 #include "sim/nvml/call.h"
@@ -8,11 +9,11 @@ using namespace sim;
 
 namespace {
 
-constexpr unsigned kSwitchBus = 0xf0;
+constexpr unsigned kSwitchBus = 0xf0, kIdle = ~0u;
 
-// The PCI bus at the far end of each of a card's NVLinks.
+// The PCI bus at the far end of each of a card's NVLinks, or kIdle.
 std::vector<unsigned> NvLinks(const Card& card) {
-  std::vector<unsigned> ends;
+  std::vector<unsigned> ends(card.idle_nvlinks, kIdle);
   unsigned to_switch = 0;
   for (const Card& peer : Cards()) {
     const Link& link = LinkBetween(card.index, peer.index);
@@ -23,11 +24,13 @@ std::vector<unsigned> NvLinks(const Card& card) {
   return ends;
 }
 
+// An idle link answers only for its state.
 template <typename T, typename Property>
 nvmlReturn_t GetOfNvLink(const char* call, nvmlDevice_t device, unsigned link, T* out, Property property) {
   return WithCard(call, device, out && link < NVML_NVLINK_MAX_LINKS, [&](const Card& card) {
     std::vector<unsigned> ends = NvLinks(card);
     if (link >= ends.size()) return ends.empty() ? NVML_ERROR_NOT_SUPPORTED : NVML_ERROR_INVALID_ARGUMENT;
+    if (ends[link] == kIdle && !std::is_same_v<T, nvmlEnableState_t>) return NVML_ERROR_NOT_SUPPORTED;
     *out = property(ends[link]);
     return NVML_SUCCESS;
   });
@@ -66,7 +69,9 @@ nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t a, nvmlDevice_t b, nvmlGpuP2PCa
 }
 
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t* active) {
-  return GetOfNvLink(__func__, device, link, active, [](unsigned) { return NVML_FEATURE_ENABLED; });
+  return GetOfNvLink(__func__, device, link, active, [](unsigned bus) {
+    return bus == kIdle ? NVML_FEATURE_DISABLED : NVML_FEATURE_ENABLED;
+  });
 }
 
 nvmlReturn_t nvmlDeviceGetNvLinkVersion(nvmlDevice_t device, unsigned link, unsigned* version) {
