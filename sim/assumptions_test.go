@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"debug/elf"
 	"slices"
 	"strings"
 	"testing"
@@ -31,11 +32,43 @@ func TestEveryAssumptionHolds(t *testing.T) {
 	equal(t, "left on the cards", len(m.Record().Live()), 0)
 }
 
+// A call that no assumption makes would be simulated on faith.
+func TestAssumptionsMakeEveryCall(t *testing.T) {
+	symbols := func(path string, defined bool) (names []string) {
+		file, err := elf.Open(testenv.File(t, path))
+		must(t, err)
+		defer file.Close()
+		all, err := file.DynamicSymbols()
+		must(t, err)
+		for _, symbol := range all {
+			if (symbol.Section != elf.SHN_UNDEF) == defined {
+				names = append(names, symbol.Name)
+			}
+		}
+		return names
+	}
+	called := symbols("hardware/assumptions/assumptions", false)
+	for _, library := range []string{"sim/libcuda.so.1", "sim/libnvidia-ml.so.1"} {
+		offered := symbols(library, true)
+		if len(offered) == 0 {
+			t.Errorf("%s offers no call", library)
+		}
+		for _, name := range offered {
+			if !slices.Contains(called, name) {
+				t.Errorf("no assumption calls %s", name)
+			}
+		}
+	}
+}
+
 func TestAssumptionsHoldOnUnusualCards(t *testing.T) {
-	for card, name := range map[string]string{"8GiB:integrated": "integrated_gpu", "8GiB:mig=2": "mig_instance"} {
+	for card, name := range map[string]string{
+		"8GiB:integrated": "integrated_gpu", "8GiB:mig=2": "mig_instance",
+		"8GiB:exclusive-process": "compute_mode", "8GiB:init=4MiB": "memory_initialisation",
+	} {
 		equal(t, "held on "+card, len(assume(t, testenv.NewMachine(t, testenv.Cards(card)), 0, "held", name)), 1)
 	}
-	switched := testenv.NewMachine(t, testenv.Cards("4x8GiB"), testenv.Links("NVS12"))
+	switched := testenv.NewMachine(t, testenv.Cards("4x8GiB:idle-nvlinks=2"), testenv.Links("NVS12"))
 	equal(t, "on a switch", assume(t, switched, 0, "held", "nvlinks"), map[string]string{"nvlinks": "12 active"})
 	degraded := testenv.NewMachine(t, "GPUCI_SIM_FAULTS=pcie width=4; throttle reasons=0x20")
 	contains(t, assume(t, degraded, 0, "held", "health")["health"], "PCIe 4 x4 of 4 x16, throttle reasons 0x20")

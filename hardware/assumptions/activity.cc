@@ -1,5 +1,6 @@
 // What NVML says of the processes on a card and of how busy it is.
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,7 +27,8 @@ void ExpectKnownReporting() {
   double rise = SettledMiB(card) - idle;
   for (const nvmlProcessInfo_t& process : Processes(card)) {
     if (std::any_of(before.begin(), before.end(), [&](auto& other) { return other.pid == process.pid; })) continue;
-    bool is_thread = access(("/proc/self/task/" + std::to_string(process.pid)).c_str(), F_OK) == 0;
+    // /proc may be another namespace's, and would then take a host's ID for a thread's.
+    bool is_thread = syscall(SYS_tgkill, getpid(), process.pid, 0) == 0;
     bool unknown = process.usedGpuMemory == static_cast<unsigned long long>(NVML_VALUE_NOT_AVAILABLE);
     Note("reports as %s%s", process.pid == unsigned(getpid()) ? "local" : is_thread ? "thread-ids" : "host-pids",
          unknown ? ",not-available" : process.usedGpuMemory == 0 ? ",zero-memory" : "");
@@ -75,6 +77,63 @@ ASSUME(processes_need_context, "A process is not listed before it has a context,
   EXPECT(count > idle);
 }
 
+ASSUME(processes_apart, "Each process is listed once with its own memory, and as neither graphics nor MPS") {
+  Child other([] {
+    use_card(0);
+    Allocate(1024 * MIB);
+  });
+  nvmlDevice_t card = NvmlCard();
+  auto others = [&] {
+    unsigned graphics = 0, mps = 0;
+    nvmlDeviceGetGraphicsRunningProcesses(card, &graphics, nullptr);
+    nvmlDeviceGetMPSComputeRunningProcesses(card, &mps, nullptr);
+    return graphics + mps;
+  };
+  size_t idle = Processes(card).size(), idle_others = others();
+  other.Run();
+  use_card(0);
+  EXPECT_EQ(others(), idle_others);
+  std::vector<nvmlProcessInfo_t> processes = Processes(card);
+  if (processes.size() == idle) Skip("processes are hidden");
+  EXPECT_EQ(processes.size(), idle + 2);
+  auto mib_of = [&](unsigned pid) -> double {
+    for (const nvmlProcessInfo_t& process : processes) {
+      if (process.pid == pid && process.usedGpuMemory < uint64_t{1} << 60) return process.usedGpuMemory / MIB;
+    }
+    return 0;
+  };
+  if (mib_of(getpid()) > 0) EXPECT_WITHIN(mib_of(other.pid()) - mib_of(getpid()), 1024 - 32, 1024 + 32);
+}
+
+ASSUME(compute_mode, "A second process gets a context unless the compute mode is exclusive, and then error 46") {
+  Child second([] {
+    CUcontext context;
+    nvmlComputeMode_t mode;
+    OK(nvmlDeviceGetComputeMode(WholeCard(), &mode));
+    bool exclusive = mode == NVML_COMPUTEMODE_EXCLUSIVE_PROCESS;
+    Note("%s", exclusive ? "exclusive" : "not exclusive");
+    EXPECT_EQ(Attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE), mode);
+    EXPECT_EQ(cuDevicePrimaryCtxRetain(&context, 0), (exclusive ? CUDA_ERROR_DEVICE_UNAVAILABLE : CUDA_SUCCESS));
+  });
+  use_card(0);
+  second.Run();
+}
+
+ASSUME(utilisation_memory, "Copies within the card read as a busy card with busy memory") {
+  nvmlDevice_t card = WholeCard();
+  use_card(0);
+  size_t bytes = LargerThanCache();
+  CUdeviceptr from = Allocate(bytes), to = Allocate(bytes);
+  nvmlUtilization_t rates;
+  Eventually("busy memory", [&] {
+    // The copies are never waited for, so that the simulation does not have to make them.
+    for (int i = 0; i < 32; i++) OK(cuMemcpyDtoDAsync(to, from, bytes, nullptr));
+    OK(nvmlDeviceGetUtilizationRates(card, &rates));
+    return rates.gpu >= 20 && rates.memory >= 20;
+  });
+  Note("first at %u%% and %u%%", rates.gpu, rates.memory);
+}
+
 ASSUME(utilisation, "One running thread reads as a busy card, and memory alone as an idle one") {
   nvmlDevice_t card = WholeCard();
   use_card(0);
@@ -93,7 +152,7 @@ ASSUME(kernels_take_turns, "The kernels of two processes take turns on a card") 
   constexpr int64_t kWork = 200 * MILLISECOND;
   int ready[2], go[2];
   char byte = 0;
-  EXPECT(pipe(ready) == 0 && pipe(go) == 0);
+  REQUIRE(pipe(ready) == 0 && pipe(go) == 0);
   Child other([&] {
     use_card(0);
     keep_busy(1);
@@ -104,7 +163,7 @@ ASSUME(kernels_take_turns, "The kernels of two processes take turns on a card") 
   other.Start();
   use_card(0);
   keep_busy(1);
-  EXPECT(read(ready[0], &byte, 1) == 1);
+  REQUIRE(read(ready[0], &byte, 1) == 1);
   double start = Seconds();
   EXPECT(write(go[1], &byte, 1) == 1);
   keep_busy(kWork);

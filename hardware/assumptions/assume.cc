@@ -11,18 +11,32 @@
 #include <cstdlib>
 #include <utility>
 
-void Expect(bool holds, const char* condition) {
-  if (holds) return;
+namespace {
+
+bool broken;
+
+}  // namespace
+
+bool Expect(bool holds, const char* condition) {
+  if (holds) return true;
   Note("expected %s", condition);
-  exit(1);
+  broken = true;
+  return false;
 }
 
-void ExpectWithin(double got, double low, double high, const char* expression) {
-  if (low <= got && got <= high) return;
+bool ExpectWithin(double got, double low, double high, const char* expression) {
+  if (low <= got && got <= high) return true;
   if (low == high) Note("%s is %.10g, not %.10g", expression, got, low);
   else Note("%s is %.10g, not within %.10g to %.10g", expression, got, low, high);
-  exit(1);
+  broken = true;
+  return false;
 }
+
+void Require(bool held) {
+  if (!held) exit(1);
+}
+
+void StopIfBroken() { Require(!broken); }
 
 double Seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -31,7 +45,7 @@ double Seconds() {
 double Eventually(const char* what, const std::function<bool()>& condition) {
   double start = Seconds();
   while (!condition()) {
-    Expect(Seconds() - start < 10, what);
+    Require(Expect(Seconds() - start < 10, what));
     usleep(1000);
   }
   return Seconds() - start;
@@ -41,7 +55,7 @@ Child::Child(const std::function<void()>& body) {
   int ends[2];
   OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
   pid_ = fork();
-  EXPECT(pid_ >= 0);
+  REQUIRE(pid_ >= 0);
   socket_ = ends[pid_ == 0];
   close(ends[pid_ != 0]);
   if (pid_ > 0) return;
@@ -49,6 +63,7 @@ Child::Child(const std::function<void()>& body) {
   char byte;
   if (read(socket_, &byte, 1) != 1) _exit(1);
   body();
+  StopIfBroken();
   exit(write(socket_, &byte, 1) == 1 && read(socket_, &byte, 1) == 1 ? 0 : 1);
 }
 
@@ -57,7 +72,7 @@ Child::~Child() {
   close(socket_);
 }
 
-void Child::Start() { EXPECT_EQ(send(socket_, "", 1, MSG_NOSIGNAL), 1); }
+void Child::Start() { REQUIRE(send(socket_, "", 1, MSG_NOSIGNAL) == 1); }
 
 void Child::AwaitBody() {
   char byte;

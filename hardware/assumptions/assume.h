@@ -11,15 +11,23 @@
   static const bool name##_added = AddAssumption(#name, statement, name); \
   static void name()
 
-// Each ends the assumption as broken unless it holds.
+// Each marks the assumption as broken unless it holds. The test goes on, so that one run on a real
+// card shows every difference.
 #define EXPECT(condition) Expect(condition, #condition)
 #define EXPECT_EQ(got, want) ExpectWithin(got, want, want, #got)
 #define EXPECT_WITHIN(got, low, high) ExpectWithin(got, low, high, #got)
-#define OK(call) ExpectWithin(call, 0, 0, #call)
+
+// These two also end the test.
+#define REQUIRE(condition) Require(EXPECT(condition))
+#define OK(call) Require(ExpectWithin(call, 0, 0, #call))
 
 bool AddAssumption(const char* name, const char* statement, void (*test)());
-void Expect(bool holds, const char* condition);
-void ExpectWithin(double got, double low, double high, const char* expression);
+bool Expect(bool holds, const char* condition);
+bool ExpectWithin(double got, double low, double high, const char* expression);
+void Require(bool held);
+
+// Ends the process if any expectation has failed in it.
+void StopIfBroken();
 
 // Adds a measured figure to the assumption's line of the report.
 void Note(const char* format, ...) __attribute__((format(printf, 1, 2)));

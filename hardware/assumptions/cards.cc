@@ -1,5 +1,6 @@
 #include "hardware/assumptions/cards.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <utility>
 
@@ -9,7 +10,7 @@ std::vector<nvmlDevice_t> NvmlCards() {
   OK(nvmlDeviceGetCount(&count));
   std::vector<nvmlDevice_t> cards(count);
   for (unsigned i = 0; i < count; i++) OK(nvmlDeviceGetHandleByIndex(i, &cards[i]));
-  EXPECT(count > 0);
+  REQUIRE(count > 0);
   return cards;
 }
 
@@ -47,6 +48,11 @@ void NeedCards(int count) {
   if (card_count() < count) Skip("needs more cards");
 }
 
+void NeedSupport(nvmlReturn_t result) {
+  if (result == NVML_ERROR_NOT_SUPPORTED) Skip("not supported here");
+  OK(result);
+}
+
 std::string Uuid(nvmlDevice_t card) {
   char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
   OK(nvmlDeviceGetUUID(card, uuid, sizeof uuid));
@@ -80,6 +86,8 @@ size_t FreeBytes() {
   OK(cuMemGetInfo(&free, &total));
   return free;
 }
+
+size_t LargerThanCache() { return std::min(FreeBytes() / 3, size_t{16} * Attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)); }
 
 CUcontext ContextOf(int ordinal) {
   CUcontext context;

@@ -22,6 +22,9 @@ nvmlDevice_t WholeCard();
 
 void NeedCards(int count);
 
+// Skips if an optional call is not supported, and ends the test on any other error.
+void NeedSupport(nvmlReturn_t result);
+
 std::string Uuid(nvmlDevice_t card);
 
 // Device memory in use, once it has stopped changing.
@@ -30,6 +33,7 @@ double UsedMiB(nvmlDevice_t card);
 
 CUdeviceptr Allocate(size_t bytes);
 size_t FreeBytes();
+size_t LargerThanCache();
 CUcontext ContextOf(int ordinal);
 int Attribute(CUdevice_attribute attribute);
 CUstream NewStream(unsigned flags);

@@ -1,5 +1,6 @@
 // How NVML and CUDA find, order and hide cards.
 #include <cstdlib>
+#include <cstring>
 #include <tuple>
 
 #include "hardware/assumptions/cards.h"
@@ -15,7 +16,7 @@ auto PciAddress(nvmlDevice_t card) {
 // The UUIDs of the job's cards, learnt without initialising CUDA in this process.
 std::vector<std::string> JobCards() {
   FILE* list = tmpfile();
-  EXPECT(list);
+  REQUIRE(list);
   Child([&] {
     WholeCard();
     for (CUdevice device = 0; device < card_count(); device++) fprintf(list, "%s\n", Uuid(NvmlCard(device)).c_str());
@@ -45,7 +46,7 @@ ASSUME(nvml_initialisation, "NVML refuses calls until it is initialised, and cou
   double start = Seconds();
   OK(nvmlInit());
   Note("the first takes %.2f ms", (Seconds() - start) * 1e3);
-  OK(nvmlInit());
+  OK(nvmlInitWithFlags(0));
   OK(nvmlShutdown());
   OK(nvmlDeviceGetCount(&count));
   OK(nvmlShutdown());
@@ -58,6 +59,11 @@ ASSUME(nvml_handles, "A card is found by index or UUID, and wrong ones and short
   for (nvmlDevice_t card : cards) {
     OK(nvmlDeviceGetHandleByUUID(Uuid(card).c_str(), &found));
     EXPECT(PciAddress(found) == PciAddress(card));
+    unsigned index, is_instance;
+    OK(nvmlDeviceGetIndex(found, &index));
+    EXPECT(index < cards.size() && cards[index] == card);
+    OK(nvmlDeviceIsMigDeviceHandle(card, &is_instance));
+    EXPECT(!is_instance);
   }
   EXPECT_EQ(nvmlDeviceGetHandleByIndex(cards.size(), &found), NVML_ERROR_INVALID_ARGUMENT);
   EXPECT_EQ(nvmlDeviceGetHandleByUUID("GPU-00000000-0000-0000-0000-000000000000", &found), NVML_ERROR_NOT_FOUND);
@@ -81,6 +87,10 @@ ASSUME(identity_agrees, "CUDA and NVML give a card the same UUID, name and PCI a
     OK(cuDeviceGetPCIBusId(bus_id, sizeof bus_id, device));
     OK(nvmlDeviceGetHandleByPciBusId(bus_id, &by_address));
     EXPECT(Uuid(by_address) == Uuid(card));
+    CUuuid first, second;
+    OK(cuDeviceGetUuid(&first, device));
+    OK(cuDeviceGetUuid_v2(&second, device));
+    EXPECT(memcmp(&first, &second, sizeof first) == 0);
   }
 }
 
@@ -130,6 +140,15 @@ ASSUME(mig_instance, "A process sees one MIG instance, which reports memory but 
   OK(nvmlDeviceGetDeviceHandleFromMigDeviceHandle(instance, &card));
   OK(nvmlDeviceGetMigMode(card, &current, &pending));
   EXPECT_EQ(current, NVML_DEVICE_MIG_ENABLE);
+  unsigned slots, found = 0;
+  OK(nvmlDeviceGetMaxMigDeviceCount(card, &slots));
+  for (unsigned slot = 0; slot < slots; slot++) {
+    nvmlDevice_t listed;
+    nvmlReturn_t result = nvmlDeviceGetMigDeviceHandleByIndex(card, slot, &listed);
+    EXPECT(result == NVML_SUCCESS || result == NVML_ERROR_NOT_FOUND);
+    found += result == NVML_SUCCESS && Uuid(listed) == Uuid(instance);
+  }
+  EXPECT_EQ(found, 1);
   EXPECT_EQ(nvmlDeviceGetUtilizationRates(card, &rates), NVML_ERROR_NOT_SUPPORTED);
   Note("%.0f MiB used", UsedMiB(instance));
 }

@@ -1,6 +1,4 @@
 // Peer access, and what NVML says of the links and the health of a card.
-#include <algorithm>
-
 #include "hardware/assumptions/cards.h"
 
 namespace {
@@ -10,11 +8,6 @@ bool FirstReachesSecond() {
   NeedCards(2);
   OK(cuDeviceCanAccessPeer(&can, 0, 1));
   return can;
-}
-
-void NeedSupport(nvmlReturn_t result) {
-  if (result == NVML_ERROR_NOT_SUPPORTED) Skip("not supported here");
-  OK(result);
 }
 
 // Returns false past the last link.
@@ -27,6 +20,8 @@ bool CheckNvLink(nvmlDevice_t card, unsigned link, int& active) {
   active++;
   nvmlIntNvLinkDeviceType_t type;
   nvmlPciInfo_t remote;
+  unsigned version;
+  OK(nvmlDeviceGetNvLinkVersion(card, link, &version));
   OK(nvmlDeviceGetNvLinkRemoteDeviceType(card, link, &type));
   if (type == NVML_NVLINK_DEVICE_TYPE_GPU) OK(nvmlDeviceGetNvLinkRemotePciInfo(card, link, &remote));
   return true;
@@ -52,6 +47,10 @@ ASSUME(peer_copy, "A copy between cards needs no peer access") {
   CUdeviceptr to = NewFloat(0);
   OK(cuMemcpyPeerAsync(to, second, from, first, sizeof(float), nullptr));
   EXPECT_EQ(ReadFloat(to), 7);
+  OK(cuMemcpyPeer(from, first, NewFloat(8), second, sizeof(float)));
+  OK(cuCtxSynchronize());
+  use_card(0);
+  EXPECT_EQ(ReadFloat(from), 8);
 }
 
 ASSUME(peer_kernel, "A kernel reaches another card's memory only with peer access") {
@@ -92,10 +91,16 @@ ASSUME(nvlinks, "NVLinks are numbered from 0 with no gap, and an active one says
   Note("%d active", active);
 }
 
-ASSUME(affinity, "A card is near some CPUs") {
-  unsigned long cpus[64];
-  NeedSupport(nvmlDeviceGetCpuAffinity(WholeCard(), std::size(cpus), cpus));
-  EXPECT(std::any_of(cpus, std::end(cpus), [](unsigned long word) { return word != 0; }));
+ASSUME(affinity, "A card is near some CPUs and a NUMA node, and is not a NUMA node itself") {
+  nvmlDevice_t card = WholeCard();
+  std::vector<unsigned long> none(64), cpus = none, of_node = none, nodes = none;
+  unsigned node;
+  EXPECT_EQ(nvmlDeviceGetNumaNodeId(card, &node), NVML_ERROR_NOT_SUPPORTED);
+  NeedSupport(nvmlDeviceGetCpuAffinity(card, cpus.size(), cpus.data()));
+  OK(nvmlDeviceGetCpuAffinityWithinScope(card, of_node.size(), of_node.data(), NVML_AFFINITY_SCOPE_NODE));
+  EXPECT(cpus != none && cpus == of_node);
+  NeedSupport(nvmlDeviceGetMemoryAffinity(card, nodes.size(), nodes.data(), NVML_AFFINITY_SCOPE_NODE));
+  EXPECT(nodes != none);
 }
 
 ASSUME(health, "Throttle reasons and the PCIe link can be read, and the link is within its maximum") {

@@ -1,8 +1,9 @@
 // Tests the simulated driver's assumptions against whichever driver the library path finds.
 //
-//   assumptions [NAME...]
+//   assumptions [--list | NAME...]
 //
 // Prints "held", "broken" or "untested", the name, the statement and any notes, with tabs between.
+// With --list it tests nothing, and prints the names and statements.
 // The exit status is 1 if any is broken. The cards must be otherwise idle; no setting is changed.
 #include <sys/wait.h>
 #include <unistd.h>
@@ -45,11 +46,12 @@ bool Test(const std::string& name, const Assumption& assumption) {
   int notes_pipe[2];
   OK(pipe(notes_pipe));
   pid_t pid = fork();
-  EXPECT(pid >= 0);
+  REQUIRE(pid >= 0);
   if (pid == 0) {
     dup2(notes_pipe[1], STDERR_FILENO);
     alarm(kTimeoutSeconds);
     assumption.test();
+    StopIfBroken();
     exit(0);
   }
   close(notes_pipe[1]);
@@ -81,10 +83,15 @@ void Note(const char* format, ...) {
 
 void Skip(const char* reason) {
   Note("%s", reason);
+  StopIfBroken();
   exit(kSkipped);
 }
 
 int main(int argc, char** argv) {
+  if (argc == 2 && strcmp(argv[1], "--list") == 0) {
+    for (const auto& [name, assumption] : Assumptions()) printf("%s\t%s\n", name.c_str(), assumption.statement);
+    return 0;
+  }
   for (int i = 1; i < argc; i++) {
     if (Assumptions().count(argv[i])) continue;
     Note("assumptions: none is named %s", argv[i]);

@@ -65,11 +65,43 @@ ASSUME(memory_context, "A context costs memory until its last release") {
   Eventually("the context to be freed", [&] { return UsedMiB(card) <= idle + kSlackMiB; });
 }
 
+ASSUME(memory_initialisation, "Initialising CUDA, with no context, costs far less than a context") {
+  std::vector<nvmlDevice_t> cards = NvmlCards();
+  auto total = [&] {
+    double sum = 0;
+    for (nvmlDevice_t card : cards) sum += SettledMiB(card);
+    return sum;
+  };
+  nvmlMemory_t memory;
+  NeedSupport(nvmlDeviceGetMemoryInfo(cards[0], &memory));
+  double idle = total(), start = Seconds();
+  OK(cuInit(0));
+  double took = Seconds() - start, cost = (total() - idle) / card_count();
+  Note("%.1f MiB on each visible card, in %.0f ms", cost, took * 1e3);
+  EXPECT_WITHIN(cost, 0, 16);
+}
+
+ASSUME(memory_pinned, "Pinned memory takes none of the card's, and a kernel can reach it") {
+  nvmlDevice_t card = MeteredCard();
+  use_card(0);
+  CUdeviceptr sum = NewFloat(0), mapped;
+  OK(Add(nullptr, sum, sum));
+  double before = SettledMiB(card);
+  float* host;
+  OK(cuMemHostAlloc(reinterpret_cast<void**>(&host), 64 * MIB, CU_MEMHOSTALLOC_DEVICEMAP));
+  EXPECT_WITHIN(UsedMiB(card) - before, 0, kSlackMiB);
+  *host = 7;
+  OK(cuMemHostGetDevicePointer(&mapped, host, 0));
+  OK(Add(nullptr, sum, mapped));
+  EXPECT_EQ(ReadFloat(sum), 7);
+}
+
 ASSUME(memory_allocation, "An allocation shows at once, untouched, in pages of 2 MiB, and so does freeing it") {
   nvmlDevice_t card = MeteredCard();
   use_card(0);
-  double before = SettledMiB(card);
+  double before = SettledMiB(card), start = Seconds();
   CUdeviceptr buffer = Allocate(255 * MIB);
+  Note("allocating takes %.2f ms", (Seconds() - start) * 1e3);
   EXPECT_WITHIN(UsedMiB(card) - before, 256, 256 + kSlackMiB);
   OK(cuMemFree(buffer));
   EXPECT_WITHIN(UsedMiB(card) - before, 0, kSlackMiB);

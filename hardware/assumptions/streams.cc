@@ -1,6 +1,4 @@
 // The order of work, and how it is timed.
-#include <algorithm>
-
 #include "hardware/assumptions/cards.h"
 
 namespace {
@@ -38,6 +36,7 @@ ASSUME(events_checked, "Only timed events that were recorded and reached have an
   OK(cuEventRecord(untimed, nullptr));
   EXPECT_EQ(cuEventElapsedTime(&milliseconds, start, end), CUDA_ERROR_NOT_READY);
   OK(cuCtxSynchronize());
+  OK(cuEventQuery(end));
   OK(cuEventElapsedTime(&milliseconds, start, end));
   EXPECT_EQ(cuEventElapsedTime(&milliseconds, start, untimed), CUDA_ERROR_INVALID_HANDLE);
 }
@@ -60,6 +59,49 @@ ASSUME(streams_wait, "A stream waits for an event, and the default stream for bl
   OK(cuStreamWaitEvent(second, done, 0));
   OK(Add(second, last, middle));
   EXPECT_EQ(ReadFloat(last), 1);
+}
+
+ASSUME(streams_finish, "Asynchronous work keeps its order, and is done even if its stream is destroyed") {
+  use_card(0);
+  unsigned* host;
+  CUstream stream = NewStream(CU_STREAM_NON_BLOCKING);
+  CUdeviceptr words = Allocate(3 * sizeof *host);
+  OK(cuMemAllocHost(reinterpret_cast<void**>(&host), 3 * sizeof *host));
+  host[0] = 7;
+  Spin(stream, 20 * MILLISECOND);
+  OK(cuMemsetD8Async(words, 1, 3 * sizeof *host, stream));
+  OK(cuMemsetD32Async(words, 2, 2, stream));
+  OK(cuMemcpyHtoDAsync(words, host, sizeof *host, stream));
+  OK(cuMemcpyDtoHAsync(host, words, 3 * sizeof *host, stream));
+  OK(cuStreamDestroy(stream));
+  OK(cuCtxSynchronize());
+  EXPECT(host[0] == 7 && host[1] == 2 && host[2] == 0x01010101);
+  OK(cuMemFreeHost(host));
+}
+
+ASSUME(free_waits, "Freeing memory waits for the context's work") {
+  use_card(0);
+  CUstream stream = NewStream(CU_STREAM_NON_BLOCKING);
+  CUdeviceptr buffer = Allocate(4 * MIB);
+  Spin(stream, 100 * MILLISECOND);
+  OK(cuMemFree(buffer));
+  EXPECT_EQ(cuStreamQuery(stream), CUDA_SUCCESS);
+}
+
+ASSUME(pinned_rate, "A copy from pinned memory reaches 50% to 100% of the PCIe link's rating") {
+  constexpr size_t kBytes = 32 * MIB;
+  nvmlDevice_t card = WholeCard();
+  unsigned width, generation;
+  void* host;
+  use_card(0);
+  CUdeviceptr buffer = Allocate(kBytes);
+  OK(cuMemAllocHost(&host, kBytes));
+  double rate = 1e-6 * kBytes / Milliseconds([&] { OK(cuMemcpyHtoDAsync(buffer, host, kBytes, nullptr)); });
+  NeedSupport(nvmlDeviceGetCurrPcieLinkWidth(card, &width));
+  OK(nvmlDeviceGetCurrPcieLinkGeneration(card, &generation));
+  double rating = 1.969 * width * (1 << generation) / (1 << 4);
+  Note("%.1f of %.1f GB/s", rate, rating);
+  EXPECT_WITHIN(rate / rating, 0.5, 1);
 }
 
 ASSUME(repeated_launch, "A repeated launch sees its new input, and mends its overwritten output") {
@@ -97,7 +139,7 @@ ASSUME(rated_peak, "The driver's copy reaches 60% to 100% of 2 x memory clock x 
   use_card(0);
   double peak = 2e-6 * Attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) * Attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
   if (peak == 0) Skip("the card does not rate its memory");
-  size_t bytes = std::min(FreeBytes() / 3, size_t{16} * Attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE));
+  size_t bytes = LargerThanCache();
   CUdeviceptr from = Allocate(bytes), to = Allocate(bytes);
   double rate = 2e-6 * bytes / Milliseconds([&] { OK(cuMemcpyDtoDAsync(to, from, bytes, nullptr)); });
   Note("%.0f of %.0f GB/s", rate, peak);

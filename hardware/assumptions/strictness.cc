@@ -30,6 +30,17 @@ ASSUME(context_destroyed, "A context that is released for the last time is of no
   EXPECT_EQ(cuMemAlloc(&buffer, 1), CUDA_ERROR_CONTEXT_IS_DESTROYED);
 }
 
+ASSUME(context_stack, "A created context is current, and contexts are pushed and popped") {
+  CUcontext primary = ContextOf(0), created, current;
+  OK(cuCtxCreate(&created, 0, 0));
+  OK(cuCtxPopCurrent(&current));
+  EXPECT(current == created);
+  OK(cuCtxPushCurrent(created));
+  OK(cuCtxDestroy(created));
+  OK(cuCtxGetCurrent(&current));
+  EXPECT(current == primary);
+}
+
 ASSUME(pointers_checked, "Empty allocations, wrong frees and copies past an allocation's end are refused") {
   char bytes[16];
   use_card(0);
@@ -58,6 +69,15 @@ ASSUME(launch_limits, "A launch beyond the card's limits is refused, and does no
   EXPECT_EQ(launch(1, 1, 64, 32), CUDA_ERROR_INVALID_VALUE);
   OK(launch(1, 1, 1024, 1));
   OK(cuCtxSynchronize());
+}
+
+ASSUME(occupancy, "A small kernel's blocks on a multiprocessor are limited by threads and by their number") {
+  use_card(0);
+  int large, small, threads = Attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&large, kernel_named("example_spin"), 256, 0));
+  OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&small, kernel_named("example_spin"), 32, 0));
+  EXPECT_EQ(large, threads / 256);
+  EXPECT_EQ(small, Attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR));
 }
 
 extern "C" const unsigned char example_fatbin[];
