@@ -3,20 +3,15 @@ package drift
 import (
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/rules"
 )
 
 // Write prints a line for each finding.
 func Write(out io.Writer, findings []Finding) error {
 	for _, f := range findings {
-		if strings.ContainsFunc(f.Test, unicode.IsControl) {
-			f.Test = strconv.Quote(f.Test)
-		}
-		if _, err := fmt.Fprintf(out, "%-11s  %s %s\n", f.Kind, f.Test, f.Message); err != nil {
+		if _, err := fmt.Fprintf(out, "%-11s  %s %s\n", f.Kind, rules.Printable(f.Test), f.Message); err != nil {
 			return err
 		}
 	}

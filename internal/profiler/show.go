@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/gpuci/gpuci/internal/profile"
+	"github.com/gpuci/gpuci/internal/rules"
 )
 
 // Orders are the ways to sort Show's table. Figures sort largest first.
@@ -32,7 +32,7 @@ func Show(out io.Writer, p *profile.Profile, order func(a, b profile.Test) int) 
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 	_, _ = fmt.Fprintln(table, "PEAK MiB\tCARDS\tGPU % MEAN/PEAK\tMEM % MEAN/PEAK\tSECONDS\tCPU SECONDS\tHOST MiB\tRUNS\t  TEST")
 	for _, name := range names {
-		_, _ = fmt.Fprintf(table, "%s\t  %s%s\n", figures(p.Tests[name]), Printable(name), Printable(remark(p.Tests[name])))
+		_, _ = fmt.Fprintf(table, "%s\t  %s%s\n", figures(p.Tests[name]), rules.Printable(name), rules.Printable(remark(p.Tests[name])))
 	}
 	_ = table.Flush()
 	_, err := io.WriteString(out, text.String()+"\n"+Machines(p))
@@ -72,15 +72,7 @@ func Machines(p *profile.Profile) string {
 	}
 	var text strings.Builder
 	for _, where := range slices.Sorted(maps.Keys(tests)) {
-		fmt.Fprintf(&text, "%s on %s\n", count(tests[where], "test"), Printable(where))
+		fmt.Fprintf(&text, "%s on %s\n", count(tests[where], "test"), rules.Printable(where))
 	}
 	return text.String()
-}
-
-// Printable quotes text that would break a line or steer a terminal.
-func Printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
 }

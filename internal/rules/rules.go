@@ -8,7 +8,6 @@ package rules
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/record"
@@ -144,17 +143,4 @@ func (s *Set) Lookup(name string) (Rule, bool) {
 		}
 	}
 	return Unmeasured(), false
-}
-
-// PlainLabel spells a Bazel label as profiles and rules do: "//a:b" in the main repository and
-// "@repo//a:b" in another. Any other name is returned as it is.
-func PlainLabel(name string) string {
-	rest := strings.TrimLeft(name, "@")
-	switch {
-	case rest == name || !strings.Contains(rest, "//"):
-		return name
-	case strings.HasPrefix(rest, "//"):
-		return rest
-	}
-	return "@" + rest
 }

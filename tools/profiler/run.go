@@ -11,6 +11,7 @@ import (
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/profiler"
+	"github.com/gpuci/gpuci/internal/rules"
 )
 
 const maxRuns = 1000
@@ -129,9 +130,9 @@ func conclude(command *cobra.Command, measured *profile.Profile) error {
 		switch test := measured.Tests[name]; {
 		case test.Failure != "":
 			failed++
-			say(command, "%s failed: %s", profiler.Printable(name), profiler.Printable(test.Failure))
+			say(command, "%s failed: %s", rules.Printable(name), rules.Printable(test.Failure))
 		case test.PeakMiB == nil:
-			say(command, "warning: the peak of %s is unknown: %s", profiler.Printable(name), test.Unknown)
+			say(command, "warning: the peak of %s is unknown: %s", rules.Printable(name), test.Unknown)
 		}
 	}
 	if failed > 0 {
