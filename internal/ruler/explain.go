@@ -25,7 +25,7 @@ func Explain(p *profile.Profile, name string, options Options) string {
 	if similar := similarNames(p, name); !measured && similar != "" {
 		steps = append(steps, "The profile has similar names: "+similar+".")
 	}
-	return fmt.Sprintf("%s: %s (%s)\n  %s\n", name, Describe(rule), rule.Reason, strings.Join(steps, "\n  "))
+	return fmt.Sprintf("%s: %s (%s)\n  %s\n", rules.Printable(name), Describe(rule), rule.Reason, strings.Join(steps, "\n  "))
 }
 
 // Describe puts what a rule grants into words.
@@ -50,7 +50,7 @@ func similarNames(p *profile.Profile, name string) string {
 	var similar []string
 	for _, other := range p.Names() {
 		if len(similar) < limit && strings.Contains(strings.ToLower(other), strings.ToLower(name)) {
-			similar = append(similar, other)
+			similar = append(similar, rules.Printable(other))
 		}
 	}
 	return strings.Join(similar, ", ")

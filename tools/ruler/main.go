@@ -3,13 +3,11 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpuci/gpuci/internal/cli"
-	"github.com/gpuci/gpuci/internal/ruler"
 )
 
 func main() {
@@ -29,6 +27,7 @@ Exit status: 0 done, 1 --check found stale rules, 2 bad usage or input.`,
   gpuci-ruler --format bazel --output gpu_rules.bzl --check
   gpuci-ruler --format ctest --output gpu_rules.cmake
   gpuci-ruler --format paddle --tests all_ut_list
+  gpuci-ruler list --output gpu_rules.bzl
   gpuci-ruler explain //nn:conv_test --output gpu_rules.bzl`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return generate(command, &options) },
@@ -36,29 +35,8 @@ Exit status: 0 done, 1 --check found stale rules, 2 bad usage or input.`,
 	options.inputs.addFlags(root.Flags())
 	root.Flags().BoolVar(&options.check, "check", false, "write nothing; print a diff and exit with 1 if the output file is stale")
 	addCardsFlag(root, &options.cards)
-	root.AddCommand(newExplainCommand(), newResourcesCommand())
+	root.AddCommand(newListCommand(), newExplainCommand(), newResourcesCommand())
 	return root
-}
-
-func newExplainCommand() *cobra.Command {
-	var flags inputFlags
-	command := &cobra.Command{
-		Use:     "explain TEST",
-		Short:   "Say why a test is in its group",
-		Long:    "Says why a test is in its group. With --output it takes the rules in force into account, and writes nothing.",
-		Example: "  gpuci-ruler explain //nn:conv_test --profile gpu_profile.json --output gpu_rules.bzl",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			in, err := flags.load()
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprint(command.OutOrStdout(), ruler.Explain(in.profile, args[0], in.options))
-			return err
-		},
-	}
-	flags.addFlags(command.Flags())
-	return command
 }
 
 func say(command *cobra.Command, format string, args ...any) {

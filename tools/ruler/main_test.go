@@ -246,6 +246,20 @@ func TestExplain(t *testing.T) {
 	mustContain(t, explain("conv"), "exclusive, all cards", "similar names: //nn:conv")
 }
 
+func TestList(t *testing.T) {
+	const want = `TEST            GROUP      BUDGET    CARDS  REASON
+//util:parse    cpu        -         -      touches no GPU
+//nn:conv       shared     544 MiB   1      fits beside others
+//util:random   shared     1024 MiB  1      pinned: its peak depends on the seed
+//nn:allreduce  shared     2112 MiB  2      fits beside others
+//nn:large      shared     7360 MiB  1      fits beside others
+//nn:broken     exclusive  -         all    failed while measured
+//nn:busy       exclusive  -         1      keeps the GPU busy
+//nn:huge       exclusive  -         1      needs most of a card
+`
+	mustContain(t, run(t, 0, "list", "--profile", "testdata/v1/profile.json"), want)
+}
+
 // Allocation is a measure of work that a noisy machine does not disturb.
 func TestWorkIsLinearInTheTests(t *testing.T) {
 	allocated := func(name string, tests int) uint64 {
