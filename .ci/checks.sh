@@ -65,7 +65,7 @@ check_golangci() {
 }
 
 check_windows() {
-  with_go env CGO_ENABLED=0 GOOS=windows go build ./tools/ruler
+  with_go env CGO_ENABLED=0 GOOS=windows go build ./tools/ruler ./tools/topology
 }
 
 # files PATTERN... prints the checkout's files that match and are not ignored, each ending in NUL.

@@ -26,9 +26,8 @@ exports_files(glob(["bin/*"]))
 
 filegroup(
     name = "programs",
-    srcs = glob([
+    srcs = ["lib/libzstd.so.1"] + glob([
         "bin/*",
-        "lib/libzstd.so.1",
         "libexec/**",
         TARGET + "/bin/*",
         TARGET + "/lib/*",
