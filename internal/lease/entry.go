@@ -82,7 +82,14 @@ func (e *Entry) Waiting() bool { return len(e.Held) == 0 }
 
 // MayUse reports whether a card is one of the request's candidates.
 func (r *Request) MayUse(uuid string) bool {
-	return slices.ContainsFunc(r.Cards, func(c Card) bool { return c.UUID == uuid })
+	return r.card(uuid) != nil
+}
+
+func (r *Request) card(uuid string) *Card {
+	if i := slices.IndexFunc(r.Cards, func(c Card) bool { return c.UUID == uuid }); i >= 0 {
+		return &r.Cards[i]
+	}
+	return nil
 }
 
 func (r *Request) exclusive() bool { return r.BudgetMiB == 0 }

@@ -30,6 +30,9 @@ func (l *Lease) nest(entries []*Entry) error {
 		if !l.parent.exclusive() {
 			card.CapacityMiB = l.parent.BudgetMiB
 			request.BudgetMiB = min(request.BudgetMiB, l.parent.BudgetMiB)
+		} else if l.parent.Parent != "" { // All that it has is its own parent's share.
+			card.CapacityMiB = l.parent.card(card.UUID).CapacityMiB
+			request.BudgetMiB = min(request.BudgetMiB, card.CapacityMiB)
 		}
 		request.Cards = append(request.Cards, card)
 	}
@@ -63,7 +66,7 @@ func enclosing(entries []*Entry, id string) *Entry {
 
 // inheritedIDs lists the leases that this process or an ancestor has inherited, nearest first.
 var inheritedIDs = sync.OnceValue(func() (ids []string) {
-	for _, path := range process.InheritedFiles() {
+	for _, path := range process.InheritedFiles(entrySuffix) {
 		if id, ok := idOf(filepath.Base(path), entrySuffix); ok {
 			ids = append(ids, id)
 		}

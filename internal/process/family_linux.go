@@ -8,8 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// family is this process's part as a parent. Its lock also keeps one command's inherited file from
-// another that starts at the same moment.
+// family is this process's part as a parent.
 var family parent
 
 type parent struct {

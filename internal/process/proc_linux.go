@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -124,28 +123,4 @@ func numbers(words []string) []int {
 func hasSetting(pid int, setting string) bool {
 	env, _ := readProc(pid, "environ")
 	return bytes.Contains(env, []byte(setting+"\x00"))
-}
-
-// InheritedFiles returns the paths of the files that were passed as Command.Inherit to this process
-// or to an ancestor, nearest first.
-func InheritedFiles() []string {
-	family.Lock() // A file on its way to a child of this process is not one of them.
-	defer family.Unlock()
-	const deepestNesting = 8
-	var paths []string
-	for i, ok := readInfo(os.Getpid()); ok; i, ok = readInfo(i.parent) {
-		var own []string
-		for fd := InheritFloor; fd < InheritFloor+deepestNesting; fd++ {
-			path, err := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", i.pid, fd))
-			if err != nil {
-				break
-			}
-			if flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); i.pid != os.Getpid() || flags&unix.FD_CLOEXEC == 0 {
-				own = append(own, path)
-			}
-		}
-		slices.Reverse(own) // A later descriptor is an inner command's.
-		paths = append(paths, own...)
-	}
-	return paths
 }

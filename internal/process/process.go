@@ -25,15 +25,12 @@ type Command struct {
 	// if both are the same writer. Nil discards.
 	Stdout, Stderr io.Writer
 
-	// Inherit stays open in the child, at a descriptor of InheritFloor or above.
+	// Inherit stays open in the child, at a descriptor that shell scripts do not choose.
 	Inherit *os.File
 	// StandIn says that this process exists to run this one command. Every orphan is then the
 	// command's, the command gets the terminal when it asks, and suspending it suspends both.
 	StandIn bool
 }
-
-// InheritFloor keeps an inherited file clear of the descriptors that shell scripts choose.
-const InheritFloor = 700
 
 // Status is how a command ended.
 type Status struct {

@@ -82,16 +82,10 @@ func (p *Process) spawn(command Command) error {
 	if p.standIn {
 		p.earlier = adopted()
 	}
-	if command.Inherit != nil {
-		// Without a spare descriptor the command still runs; it only cannot keep the file open.
-		if fd, err := unix.FcntlInt(command.Inherit.Fd(), unix.F_DUPFD, InheritFloor); err == nil {
-			defer func() { _ = unix.Close(fd) }()
-		}
-	}
 	attributes := &syscall.ProcAttr{
 		Dir:   command.Dir,
 		Env:   command.Env,
-		Files: p.streams.descriptors(),
+		Files: withInherited(p.streams.descriptors(), command.Inherit),
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	}
 	err := run(command, func(path string, args []string) (err error) {

@@ -57,7 +57,7 @@ func parseFlags(args []string) (*flags, error) {
 	s.SetInterspersed(false)
 	s.SetOutput(io.Discard)
 	s.SortFlags = false
-	s.StringVar(&f.need.group, "group", "", "`cpu|shared|exclusive` (GPUCI_GROUP)")
+	s.StringVar(&f.need.group, "group", "", "the test's `group`: cpu, shared or exclusive (GPUCI_GROUP)")
 	s.StringVar(&f.need.memory, "memory", "", "budget on each card, a `size` such as 2GiB; implies shared (GPUCI_MEMORY)")
 	s.StringVar(&f.need.gpus, "gpus", "", "number of cards, `N` or all; 1 if a group or budget is given (GPUCI_GPUS)")
 	s.StringVar(&f.need.seconds, "seconds", "", "expected duration in `seconds`: a short test may go ahead of a waiting one (GPUCI_SECONDS)")

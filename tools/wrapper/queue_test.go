@@ -179,14 +179,24 @@ func TestAWrapperInsideAWrappedTest(t *testing.T) {
 }
 
 func TestNestedTestsDivideTheOuterLease(t *testing.T) {
-	r := newRig(t, oneCard)
-	outer := r.hold("outer", "--memory 4GiB", "print=started")
-	inside := "GPUCI_LEASE=" + r.entry("outer").ID
-	a := r.Start(with(r.wrap("a", "--memory 3GiB", "context print=holding wait"), inside))
-	a.Expect("holding")
-	b := r.queue("b", with(r.wrap("b", "--memory 3GiB", "context"), inside))
-	finish(a)
-	b.Wait().Want(0)
-	finish(outer)
-	r.apart("a", "b")
+	for name, between := range map[string]bool{"directly": false, "through a whole lease": true} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, oneCard)
+			outer := r.hold("outer", "--memory 4GiB", "print=started")
+			inside := "GPUCI_LEASE=" + r.entry("outer").ID
+			if between {
+				middle := r.Start(with(r.wrap("middle", "", "print=holding wait"), inside))
+				middle.Expect("holding")
+				defer finish(middle)
+				inside = "GPUCI_LEASE=" + r.entry("middle").ID
+			}
+			a := r.Start(with(r.wrap("a", "--memory 3GiB", "context print=holding wait"), inside))
+			a.Expect("holding")
+			b := r.queue("b", with(r.wrap("b", "--memory 3GiB", "context"), inside))
+			finish(a)
+			b.Wait().Want(0)
+			finish(outer)
+			r.apart("a", "b")
+		})
+	}
 }

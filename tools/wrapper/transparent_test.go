@@ -38,6 +38,12 @@ func TestOneFileForBothStreamsKeepsTheirOrder(t *testing.T) {
 	r.equal("output", result.Stdout, strings.Repeat("out\nerr\n", 300))
 }
 
+func TestInheritedDescriptorsStayOpen(t *testing.T) {
+	r := newRig(t, oneCard)
+	const script = `exec 3<<<three 40<<<forty 90<<<ninety; "$0" --memory 1GiB -- cat /dev/fd/3 /dev/fd/40 /dev/fd/90`
+	r.equal("output", r.Run(r.Command("bash", "-c", script, r.wrapper)).Want(0).Stdout, "three\nforty\nninety\n")
+}
+
 func TestAClosedOutputReachesTheTest(t *testing.T) {
 	r := newRig(t, oneCard)
 	result := r.Run(r.Command("bash", "-c", `"$0" --memory 1GiB -- yes | head -n 1; exit "${PIPESTATUS[0]}"`, r.wrapper))
