@@ -8,9 +8,13 @@ import (
 	"github.com/gpuci/gpuci/internal/size"
 )
 
-// residentNoise is how much the memory of a resident, such as a display server, may wander. A
-// context costs several times as much, so no test hides in it.
-const residentNoise = 32 * size.MiB
+// A context costs several times as much as either kind of noise, so no test hides in it.
+const (
+	// idleNoise allows for the few MiB that starting CUDA takes on every visible card, used or not.
+	idleNoise = 16 * size.MiB
+	// residentNoise is how much the memory of a resident, such as a display server, may wander.
+	residentNoise = 32 * size.MiB
+)
 
 // gauge gathers the samples of one card. Memory is in bytes.
 type gauge struct {
@@ -74,7 +78,7 @@ func (g *gauge) noise() int64 {
 	if g.base > residentNoise {
 		return residentNoise
 	}
-	return 0
+	return idleNoise
 }
 
 func (g *gauge) rise() int64 {

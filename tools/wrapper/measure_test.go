@@ -26,6 +26,13 @@ func TestATestAloneIsMeasuredWithEveryDriver(t *testing.T) {
 	}
 }
 
+func TestStartingCUDAIsNoUseOfACard(t *testing.T) {
+	r := newRig(t, testenv.Cards("2x16GiB:init=3MiB"))
+	r.Run(r.wrap("t", "", "card=1 alloc=1GiB"+seen)).Want(0)
+	cards := r.onlyRecord("t").Cards
+	r.equal("touched", []bool{cards[0].Touched, cards[1].Touched}, []bool{false, true})
+}
+
 func TestBesideANeighbourOnlyATrueProcessListIsTrusted(t *testing.T) {
 	for name, driver := range testenv.Drivers {
 		t.Run(name, func(t *testing.T) {
