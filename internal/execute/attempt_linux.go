@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/gpuci/gpuci/internal/document"
-	"github.com/gpuci/gpuci/internal/lease"
 	"github.com/gpuci/gpuci/internal/measure"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/record"
 	"github.com/gpuci/gpuci/internal/size"
@@ -115,7 +115,7 @@ func (r *run) cleanUp(p *process.Process, rec *record.Record) (kept bool) {
 		if !p.Stop(leakGrace) {
 			outcome = "even SIGKILL has not ended them all"
 		}
-		r.test.notify(Event{Kind: Warning, Message: fmt.Sprintf("left processes behind: %s; %s", lease.List(left), outcome)})
+		r.test.notify(Event{Kind: Warning, Message: fmt.Sprintf("left processes behind: %s; %s", phrase.List(left), outcome)})
 	}
 	return false
 }
@@ -126,7 +126,7 @@ func (r *run) noteNeighbours(rec *record.Record) {
 	}
 	neighbours := r.lease.Neighbours()
 	for _, n := range neighbours[:min(len(neighbours), mostNeighbours)] {
-		rec.Neighbours = append(rec.Neighbours, lease.Printable(n.Name))
+		rec.Neighbours = append(rec.Neighbours, phrase.Printable(n.Name))
 	}
 }
 

@@ -26,7 +26,7 @@ type Options struct {
 	OOMMessages []string // evidence of exhaustion, beside the built-in messages
 
 	HideGPU   bool // from cpu tests
-	FewerGPUs bool // run a test that needs more cards than the job has on those it has
+	FewerGPUs bool // run a test that needs more or larger cards than the job has on those it has
 	// ResidentMiB is how much memory a resident may keep on a card that is given whole.
 	ResidentMiB int64
 	// Settle waits up to a second before a run alone, until earlier work no longer shows in the

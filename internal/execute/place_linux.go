@@ -45,7 +45,9 @@ func (h *Host) request(m *machine, test *Test) (lease.Request, error) {
 		}
 		request.Count = cmp.Or(request.Count, 1)
 		cards = preferred(cards, request.Count, func(c *gpu.Card) bool { return !m.unshared[c] })
-		if !slices.ContainsFunc(cards, func(c *gpu.Card) bool { return m.unshared[c] }) {
+		tooSmall := h.options.FewerGPUs && slices.ContainsFunc(largeEnough(cards, request.Count, need.MemoryMiB),
+			func(c *gpu.Card) bool { return c.CapacityMiB < need.MemoryMiB })
+		if !tooSmall && !slices.ContainsFunc(cards, func(c *gpu.Card) bool { return m.unshared[c] }) {
 			request.BudgetMiB = need.MemoryMiB
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/lease"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/record"
 	"github.com/gpuci/gpuci/internal/size"
@@ -60,7 +61,7 @@ func (r *run) onCards(ctx context.Context) error {
 	if first.OutOfMemory == "" || len(first.Neighbours) == 0 || r.host.options.NoRetry {
 		return nil
 	}
-	failure := fmt.Sprintf("failed beside %s, and %s", lease.List(first.Neighbours), first.OutOfMemory)
+	failure := fmt.Sprintf("failed beside %s, and %s", phrase.List(first.Neighbours), first.OutOfMemory)
 	if !rewind() {
 		r.test.notify(Event{Kind: Warning, Message: failure + "; it cannot be run again, because it has consumed its input"})
 		return nil
@@ -115,7 +116,7 @@ func (r *run) retry(ctx context.Context) error {
 	for _, n := range r.lease.Neighbours() {
 		if n.OverranMiB > 0 {
 			r.test.notify(Event{Kind: Warning, Message: fmt.Sprintf("its neighbour %s overran: it used %s of a budget of %s",
-				lease.Printable(n.Name), size.FormatMiB(n.OverranMiB), size.FormatMiB(n.BudgetMiB))})
+				phrase.Printable(n.Name), size.FormatMiB(n.OverranMiB), size.FormatMiB(n.BudgetMiB))})
 		}
 	}
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/execute"
-	"github.com/gpuci/gpuci/internal/lease"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // Bazelrc writes the .bazelrc lines that declare the job's cards to Bazel. The resources are those
@@ -25,7 +25,7 @@ func Bazelrc(out io.Writer, host *execute.Host) error {
 	var total int64
 	for _, card := range cards {
 		total += card.CapacityMiB
-		fmt.Fprintf(&text, "# GPU %d: %s\n", card.Index, lease.Printable(card.Name))
+		fmt.Fprintf(&text, "# GPU %d: %s\n", card.Index, phrase.Printable(card.Name))
 	}
 	// A resource of zero would count as undeclared.
 	fmt.Fprintf(&text, "build --local_resources=gpu_mib=%d\n", max(1, total))

@@ -15,6 +15,7 @@ import (
 	"github.com/gpuci/gpuci/internal/execute"
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/lease"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/size"
 )
 
@@ -126,7 +127,7 @@ func rows(verb string, users []user) []string {
 		if u.Nested {
 			share += ", nested"
 		}
-		lines = append(lines, fmt.Sprintf("  %s\t%s\tfor %.0fs\tuser %d, pid %d\t%s", verb, share, u.Seconds, u.UID, u.PID, lease.Printable(u.Name)))
+		lines = append(lines, fmt.Sprintf("  %s\t%s\tfor %.0fs\tuser %d, pid %d\t%s", verb, share, u.Seconds, u.UID, u.PID, phrase.Printable(u.Name)))
 	}
 	return lines
 }

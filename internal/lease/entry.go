@@ -11,11 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/size"
 )
 
@@ -115,7 +114,7 @@ func (r *Request) normalized() (Request, error) {
 		n.Count = max(1, len(r.Cards))
 	}
 	if n.Count > len(r.Cards) {
-		return n, fmt.Errorf("%w: it needs %s and the job has %d", ErrNeverFits, plural(n.Count, "card"), len(r.Cards))
+		return n, fmt.Errorf("%w: it needs %s and the job has %d", ErrNeverFits, phrase.Plural(n.Count, "card"), len(r.Cards))
 	}
 	n.Cards = slices.DeleteFunc(slices.Clone(r.Cards), func(c Card) bool { return c.CapacityMiB < r.BudgetMiB })
 	if n.Count > len(n.Cards) {
@@ -123,7 +122,7 @@ func (r *Request) normalized() (Request, error) {
 		for _, card := range r.Cards {
 			sizes = append(sizes, fmt.Sprintf("%s has %s", card.Label, size.FormatMiB(card.CapacityMiB)))
 		}
-		return n, fmt.Errorf("%w: it needs %s on %s, and %s", ErrNeverFits, r.Share(), plural(n.Count, "card"), strings.Join(sizes, ", "))
+		return n, fmt.Errorf("%w: it needs %s on %s, and %s", ErrNeverFits, r.Share(), phrase.Plural(n.Count, "card"), strings.Join(sizes, ", "))
 	}
 	if len(n.Name) > maxName {
 		n.Name = strings.ToValidUTF8(n.Name[:maxName], "") + "..."
@@ -139,28 +138,4 @@ func (e *Entry) sane() bool {
 		!slices.ContainsFunc(e.Held, func(h Holding) bool {
 			return !e.MayUse(h.UUID) || !inRange(h.BaseMiB) || h.UsedMiB != nil && !inRange(*h.UsedMiB)
 		})
-}
-
-// Printable returns a name as it is, or quoted if it would break a line or steer a terminal.
-func Printable(name string) string {
-	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(name)
-	}
-	return name
-}
-
-// List joins the first few names and counts the rest.
-func List(names []string) string {
-	const shown = 5
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/process"
 )
 
@@ -38,7 +39,7 @@ func (l *Lease) nest(entries []*Entry) error {
 	}
 	request, err := request.normalized()
 	if err != nil {
-		return fmt.Errorf("inside the lease of %s, %w", Printable(l.parent.Name), err)
+		return fmt.Errorf("inside the lease of %s, %w", phrase.Printable(l.parent.Name), err)
 	}
 	l.entry.Request, l.entry.Parent = request, l.parent.ID
 	return nil

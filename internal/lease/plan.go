@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/size"
 )
 
@@ -122,11 +123,11 @@ func (p *plan) obstacles(e *Entry) string {
 		var users []string
 		for _, other := range p.entries {
 			if other.Holding(r.UUID) != nil {
-				users = append(users, fmt.Sprintf("%s (%s)", Printable(other.Name), other.Share()))
+				users = append(users, fmt.Sprintf("%s (%s)", phrase.Printable(other.Name), other.Share()))
 			}
 		}
 		if len(users) > 0 {
-			parts = append(parts, fmt.Sprintf("%s is held by %s", r.Label, List(users)))
+			parts = append(parts, fmt.Sprintf("%s is held by %s", r.Label, phrase.List(users)))
 		}
 		if r.foreignMiB > noiseMiB {
 			parts = append(parts, fmt.Sprintf("%s has %s in use outside gpuci", r.Label, size.FormatMiB(r.foreignMiB)))
@@ -134,11 +135,11 @@ func (p *plan) obstacles(e *Entry) string {
 	}
 	for _, other := range p.entries {
 		if other.Waiting() && other.Ticket < e.Ticket && slices.ContainsFunc(e.Cards, func(c Card) bool { return other.MayUse(c.UUID) }) {
-			ahead = append(ahead, Printable(other.Name))
+			ahead = append(ahead, phrase.Printable(other.Name))
 		}
 	}
 	if len(ahead) > 0 {
-		parts = append(parts, "ahead in the queue: "+List(ahead))
+		parts = append(parts, "ahead in the queue: "+phrase.List(ahead))
 	}
 	return strings.Join(parts, "; ")
 }

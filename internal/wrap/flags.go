@@ -68,7 +68,7 @@ func parseFlags(args []string) (*flags, error) {
 	s.BoolVar(&f.noRetry, "no-retry", false, "never run a test again alone (GPUCI_NO_RETRY)")
 	s.StringArrayVar(&f.oomMessages, "oom-message", nil, "more `text` that means out of GPU memory; may be repeated (GPUCI_OOM_MESSAGES)")
 	s.BoolVar(&f.hideGPU, "hide-gpu", false, "show a cpu test no card (GPUCI_HIDE_GPU)")
-	s.BoolVar(&f.fewerGPUs, "fewer-gpus", false, "run the test even if the job has fewer cards than it asks for (GPUCI_FEWER_GPUS)")
+	s.BoolVar(&f.fewerGPUs, "fewer-gpus", false, "run the test even if the job has fewer or smaller cards than it asks for (GPUCI_FEWER_GPUS)")
 	s.BoolVar(&f.settle, "settle", false, "wait until earlier work has left the card's utilisation figure (GPUCI_SETTLE)")
 	s.BoolVar(&f.status, "status", false, "show each card's holders and waiters")
 	s.BoolVar(&f.json, "json", false, "with --status: print JSON")

@@ -13,6 +13,7 @@ import (
 	"github.com/gpuci/gpuci/internal/execute"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/lease"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/record"
 	"github.com/gpuci/gpuci/internal/rules"
@@ -159,7 +160,7 @@ func (w *wrapper) warn(message string) {
 
 func (w *wrapper) say(message string) {
 	if w.name != "" {
-		message = lease.Printable(w.name) + ": " + message
+		message = phrase.Printable(w.name) + ": " + message
 	}
 	fmt.Fprintln(os.Stderr, "gpuci-wrapper:", message)
 }

@@ -83,6 +83,13 @@ func TestARequestThatCanNeverFitFailsAtOnce(t *testing.T) {
 	finish(busy)
 }
 
+func TestFewerGPUsLetsATestSkipItself(t *testing.T) {
+	r := newRig(t, oneCard)
+	r.Run(r.wrap("more", "--fewer-gpus --memory 1GiB --gpus 2", "context")).Want(0)
+	r.Run(r.wrap("larger", "--fewer-gpus --memory 17GiB", "context")).Want(0)
+	r.equal("groups", []record.Group{r.onlyRecord("more").Group, r.onlyRecord("larger").Group}, []record.Group{record.Shared, record.Exclusive})
+}
+
 func TestBadUsageNamesItsCause(t *testing.T) {
 	r := newRig(t)
 	for flags, want := range map[string]string{
