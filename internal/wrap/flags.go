@@ -62,7 +62,7 @@ func parseFlags(args []string) (*flags, error) {
 	s.StringVar(&f.need.gpus, "gpus", "", "number of cards, `N` or all; 1 if a group or budget is given (GPUCI_GPUS)")
 	s.StringVar(&f.need.seconds, "seconds", "", "expected duration in `seconds`: a short test may go ahead of a waiting one (GPUCI_SECONDS)")
 	s.StringVar(&f.rules, "rules", "", "JSON rules `file` to look the test up in")
-	s.StringVar(&f.name, "name", "", "the `test`'s name (default TEST_TARGET, or else the command)")
+	s.StringVar(&f.name, "name", "", "the `test`'s name (GPUCI_NAME; default TEST_TARGET, or else the command)")
 	s.StringVar(&f.maxWait, "max-wait", "", "give up after waiting for this `duration`, such as 10m (GPUCI_MAX_WAIT)")
 	s.StringVar(&f.records, "records", "", "`folder` for the measurement (GPUCI_RECORD_DIR; default Bazel's undeclared outputs)")
 	s.BoolVar(&f.noRetry, "no-retry", false, "never run a test again alone (GPUCI_NO_RETRY)")

@@ -33,7 +33,10 @@ func (w *wrapper) wrap() process.Status {
 	} else if off {
 		return w.fail(process.Replace(w.flags.command))
 	}
-	w.name = cmp.Or(w.flags.name, w.bazel.target, strings.Join(w.flags.command, " "))
+	if !w.nested { // Otherwise it is the outer test's name.
+		w.name = os.Getenv("GPUCI_NAME")
+	}
+	w.name = cmp.Or(w.flags.name, w.name, w.bazel.target, strings.Join(w.flags.command, " "))
 	host, test, err := w.prepare()
 	if err != nil {
 		return w.fail(err)

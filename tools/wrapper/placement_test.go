@@ -41,6 +41,17 @@ func TestRulesAreFoundByBazelsTarget(t *testing.T) {
 	}
 }
 
+func TestWhereTheNameComesFrom(t *testing.T) {
+	r := newRig(t, oneCard)
+	name := func(env string, args ...string) string {
+		cmd := r.Command(r.wrapper, append(args, "--", "printenv", "GPUCI_TEST_NAME")...)
+		return strings.TrimSpace(r.Run(with(cmd, strings.Fields(env)...)).Want(0).Stdout)
+	}
+	const both = "GPUCI_NAME=variable TEST_TARGET=target"
+	r.equal("names", []string{name(both, "--name", "flag"), name(both), name("TEST_TARGET=target"), name(""), name(both, "--", r.wrapper)},
+		[]string{"flag", "variable", "target", "printenv GPUCI_TEST_NAME", "printenv GPUCI_TEST_NAME"})
+}
+
 func TestSeveralCardsAreTheBestConnectedFreeOnes(t *testing.T) {
 	r := newRig(t, testenv.Cards("4x8GiB"), testenv.Links("X SYS SYS NV4", "SYS X NV2 SYS", "SYS NV2 X SYS", "NV4 SYS SYS X"))
 	id := r.UUIDs()
