@@ -13,7 +13,7 @@ import (
 func TestVisible(t *testing.T) {
 	cards := []*Card{{Index: 0, UUID: "GPU-aa1"}, {Index: 1, UUID: "GPU-ab2"}, {Index: 2, UUID: "MIG-c"}, {Index: 2, UUID: "MIG-d"}}
 	for mask, want := range map[string]string{
-		"": "", "-1": "", "1,0": "GPU-ab2,GPU-aa1", "0,7,1": "GPU-aa1", "0,,1": "GPU-aa1", " 1 , 1,0": "GPU-ab2,GPU-aa1",
+		"": "", "-1": "", "1,0": "GPU-ab2,GPU-aa1", "0,7,1": "GPU-aa1", "0,,1": "GPU-aa1", " 1 , 1,0": "GPU-ab2,GPU-aa1", //nolint:gocritic // The spaces are the case.
 		"GPU-AB": "GPU-ab2", "GPU-a": "", "MIG-d,2": "MIG-d,MIG-c", "all": "",
 	} {
 		if got := Mask(Visible(cards, mask)); got != want {

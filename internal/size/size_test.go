@@ -7,7 +7,7 @@ import (
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]int64{
-		"0B": 0, "1.5GiB": 3 << 29, " 2 gib ": 2 << 30, "512M": 512 << 20, "1Gi": 1 << 30, "1GB": 1e9,
+		"0B": 0, "1.5GiB": 3 << 29, " 2 gib ": 2 << 30, "512M": 512 << 20, "1Gi": 1 << 30, "1GB": 1e9, //nolint:gocritic // The spaces are the case.
 		".5KiB": 512, "1.KiB": 1024, "0.1KiB": 103, "010MiB": 10 << 20, "1\u00a0TiB": 1 << 40,
 	} {
 		if got, err := Parse(text); err != nil || got != want {

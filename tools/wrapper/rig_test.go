@@ -33,11 +33,11 @@ type rig struct {
 	wrapper string
 }
 
-func newRig(t testing.TB, settings ...testenv.Setting) *rig {
-	if test, ok := t.(*testing.T); ok {
-		test.Parallel()
+func newRig(tb testing.TB, settings ...testenv.Setting) *rig {
+	if t, ok := tb.(*testing.T); ok {
+		t.Parallel()
 	}
-	return &rig{Machine: testenv.NewMachine(t, settings...), t: t, wrapper: testenv.Tool(t, "wrapper")}
+	return &rig{Machine: testenv.NewMachine(tb, settings...), t: tb, wrapper: testenv.Tool(tb, "wrapper")}
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.Dir, name) }
