@@ -14,6 +14,8 @@ const (
 	// The search spends at most these parts of the run, and of what it could still gain.
 	effortOfRun, effortOfGain = 0.005, 0.15
 	maxTrials, maxSteps       = 1000, 1e6
+	// It also ends when this many trials, and steps, in a row have gained nothing.
+	futileTrials, futileSteps = 16, 5000
 	// tolerance lets the search go on from a slightly worse order, and shake is the random change
 	// in each task's urgency, which is a logarithm.
 	tolerance, shake = 1.01, 0.2
@@ -37,6 +39,7 @@ type searcher struct {
 	bound  float64
 	best   trial
 	trials int
+	futile int // Trials since the best.
 }
 
 // search tries the weightings, and then keeps promoting the tasks that end last.
@@ -67,7 +70,8 @@ func search(p *problem, bound float64) trial {
 func (s *searcher) worthwhile() bool {
 	steps := float64(s.trials * len(s.demands))
 	allowed := min(effortOfRun*s.best.seconds, effortOfGain*(s.best.seconds-s.bound))
-	return s.trials == 0 || s.trials < maxTrials && steps < maxSteps && steps*stepSeconds < allowed
+	stuck := s.futile >= futileTrials && s.futile*len(s.demands) >= futileSteps
+	return s.trials == 0 || !stuck && s.trials < maxTrials && steps < maxSteps && steps*stepSeconds < allowed
 }
 
 // try simulates an order, after making each task as urgent as any that waits for it.
@@ -80,8 +84,9 @@ func (s *searcher) try(urgency []float64, pack bool) trial {
 	t := trial{policy: policy{slices.Clone(s.sorted), pack}, urgency: urgency}
 	slices.SortFunc(t.order, func(a, b int) int { return cmp.Or(cmp.Compare(urgency[b], urgency[a]), cmp.Compare(a, b)) })
 	t.slots, t.seconds = s.simulate(t.policy)
-	if s.trials++; s.trials == 1 || t.seconds < s.best.seconds {
-		s.best = t
+	s.trials, s.futile = s.trials+1, s.futile+1
+	if s.trials == 1 || t.seconds < s.best.seconds {
+		s.best, s.futile = t, 0
 	}
 	return t
 }
