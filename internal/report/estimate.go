@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/schedule"
 )
 
@@ -62,7 +63,7 @@ func (l Limit) Cause() string {
 		cause = words.cause
 	}
 	if l.Subject != "" {
-		return fmt.Sprintf("%s (%s)", cause, printable(l.Subject))
+		return fmt.Sprintf("%s (%s)", cause, phrase.Printable(l.Subject))
 	}
 	return cause
 }

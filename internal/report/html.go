@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/record"
 	"github.com/gpuci/gpuci/internal/suite"
 )
@@ -84,7 +85,7 @@ func (r *Run) HTML() ([]byte, error) {
 
 // HTML renders the predicted run as one page that loads nothing else.
 func (p *Prediction) HTML() ([]byte, error) {
-	out := &page{Title: "Dry run of " + plural(len(p.Tests), "test"), Source: p.Source, Warnings: p.Warnings}
+	out := &page{Title: "Dry run of " + phrase.Plural(len(p.Tests), "test"), Source: p.Source, Warnings: p.Warnings}
 	attempts := make([]attempt, len(p.Tests))
 	for i, test := range p.Tests {
 		attempts[i] = attempt{row: i, name: test.Name, group: test.Group, start: test.StartSeconds, seconds: test.Seconds, budgetMiB: test.BudgetMiB}

@@ -5,12 +5,12 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/term"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/suite"
 )
 
@@ -77,15 +77,15 @@ func (p *Progress) Finished(result Result) {
 	p.running = slices.DeleteFunc(p.running, func(name string) bool { return name == result.Name })
 	p.done++
 	line := fmt.Sprintf("[%*d/%d] %s %7s  %s", len(fmt.Sprint(p.total)), p.done, p.total,
-		p.tag(result.Verdict), formatSeconds(result.Seconds()), printable(result.Name))
+		p.tag(result.Verdict), formatSeconds(result.Seconds()), phrase.Printable(result.Name))
 	if result.Reason != "" {
-		line += ": " + printable(result.Reason)
+		line += ": " + phrase.Printable(result.Reason)
 	}
 	p.print(p.lines, line+"\n")
 	if result.Verdict.Failure() {
 		p.failed++
 		if output := result.output(); output != "" {
-			p.print(p.failures, fmt.Sprintf("--- output of %s\n%s--- end of %s\n", printable(result.Name), output, result.Log))
+			p.print(p.failures, fmt.Sprintf("--- output of %s\n%s--- end of %s\n", phrase.Printable(result.Name), output, result.Log))
 		}
 	}
 }
@@ -94,7 +94,7 @@ func (p *Progress) Finished(result Result) {
 func (p *Progress) Note(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.print(p.lines, printable(text)+"\n")
+	p.print(p.lines, phrase.Printable(text)+"\n")
 }
 
 // Close removes the status line.
@@ -128,8 +128,12 @@ func (p *Progress) tick(now time.Time) {
 }
 
 func (p *Progress) status(now time.Time, width int) string {
-	text := []rune(fmt.Sprintf("%s  %d/%d done, %d failed, %d running: %s", now.Sub(p.began).Truncate(time.Second),
-		p.done, p.total, p.failed, len(p.running), printable(strings.Join(p.running, ", "))))
+	line := fmt.Sprintf("%s  %d/%d done, %d failed, %d running", now.Sub(p.began).Truncate(time.Second), p.done, p.total, p.failed, len(p.running))
+	separator := ": "
+	for _, name := range p.running {
+		line, separator = line+separator+phrase.Printable(name), ", "
+	}
+	text := []rune(line)
 	if width > 4 && len(text) >= width {
 		return string(text[:width-4]) + "..."
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/record"
 	"github.com/gpuci/gpuci/internal/schedule"
 	"github.com/gpuci/gpuci/internal/suite"
@@ -19,7 +20,7 @@ func FromRecords(records []*record.Record, maxGap time.Duration) *Run {
 	latest := latestStretch(records, maxGap)
 	run := NewRun(machineOf(latest), arrival(latest[0]))
 	if older := len(records) - len(latest); older > 0 {
-		run.Warnings = append(run.Warnings, fmt.Sprintf("%s from before a pause of more than %s left out (--max-gap)", plural(older, "record"), maxGap))
+		run.Warnings = append(run.Warnings, fmt.Sprintf("%s from before a pause of more than %s left out (--max-gap)", phrase.Plural(older, "record"), maxGap))
 	}
 	retried := map[string]int{} // Tests whose second attempt is yet to come.
 	for _, r := range latest {

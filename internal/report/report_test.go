@@ -163,7 +163,7 @@ func TestProgress(t *testing.T) {
 	p.Finished(sampleRun(t).Tests[1])
 	p.tick(p.began.Add(remindAfter / 2))
 	p.tick(p.lastLine.Add(remindAfter))
-	if want := "[ 1/10] FAIL       2.00s  " + hostile + ": exit status 3\n1m0s  1/10 done, 1 failed, 1 running: slow\\x1b[2J\n"; lines.String() != want {
+	if want := "[ 1/10] FAIL       2.00s  " + hostile + ": exit status 3\n1m0s  1/10 done, 1 failed, 1 running: \"slow\\x1b[2J\"\n"; lines.String() != want {
 		t.Errorf("plain lines are %q, want %q", &lines, want)
 	}
 	wantParts(t, failures.String(), "--- output of", hostile+"\n--- end of")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/suite"
 )
 
@@ -46,10 +47,10 @@ func (r *Run) tally() string {
 func (r *Run) Summary() string {
 	var out strings.Builder
 	for _, test := range r.Failures() {
-		fmt.Fprintf(&out, "%-8s %s: %s\n", tagOf(test.Verdict), printable(test.Name), printable(test.Reason))
+		fmt.Fprintf(&out, "%-8s %s: %s\n", tagOf(test.Verdict), phrase.Printable(test.Name), phrase.Printable(test.Reason))
 	}
 	if r.Stopped != "" {
-		fmt.Fprintf(&out, "Stopped early: %s.\n", printable(r.Stopped))
+		fmt.Fprintf(&out, "Stopped early: %s.\n", phrase.Printable(r.Stopped))
 	}
 	fmt.Fprintf(&out, "%s in %s on %s\n", r.tally(), formatSeconds(r.Seconds), r.Machine)
 	if r.Stopped == "" && len(r.Limits) > 0 {
@@ -62,7 +63,7 @@ func (r *Run) Summary() string {
 // Summary is the text of a dry run.
 func (p *Prediction) Summary() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s on %s\n", plural(len(p.Tests), "test"), p.Machine)
+	fmt.Fprintf(&out, "%s on %s\n", phrase.Plural(len(p.Tests), "test"), p.Machine)
 	for _, f := range p.allFigures() {
 		fmt.Fprintf(&out, "  %-29s %9s\n", f.Label, f.Value)
 	}

@@ -5,30 +5,16 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/record"
 	"github.com/gpuci/gpuci/internal/size"
 )
 
 // shownBytes is how much of a log's end is shown with a failure.
 const shownBytes = 32 * size.KiB
-
-// printable escapes the characters of a name that would break a line or command a terminal.
-func printable(name string) string {
-	var out strings.Builder
-	for _, c := range name {
-		if unicode.IsControl(c) {
-			out.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))
-		} else {
-			out.WriteRune(c)
-		}
-	}
-	return out.String()
-}
 
 func formatSeconds(seconds float64) string {
 	switch {
@@ -38,13 +24,6 @@ func formatSeconds(seconds float64) string {
 		return fmt.Sprintf("%.1fs", seconds)
 	}
 	return (time.Duration(seconds+0.5) * time.Second).String()
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }
 
 // String is such as "2 x NVIDIA A10 (22GiB), 32 jobs, 8 CPUs".
@@ -57,7 +36,7 @@ func (m Machine) String() string {
 		}
 	}
 	if m.Jobs > 0 {
-		parts = append(parts, plural(m.Jobs, "job"))
+		parts = append(parts, phrase.Plural(m.Jobs, "job"))
 	}
 	if m.CPUs > 0 {
 		parts = append(parts, fmt.Sprintf("%.4g CPUs", m.CPUs))
@@ -68,11 +47,11 @@ func (m Machine) String() string {
 func (c Card) model() string {
 	switch {
 	case c.CapacityMiB == 0:
-		return printable(c.Name)
+		return phrase.Printable(c.Name)
 	case c.Name == "":
 		return size.FormatMiB(c.CapacityMiB) + " card"
 	}
-	return fmt.Sprintf("%s (%s)", printable(c.Name), size.FormatMiB(c.CapacityMiB))
+	return fmt.Sprintf("%s (%s)", phrase.Printable(c.Name), size.FormatMiB(c.CapacityMiB))
 }
 
 // remarks says what about a test's attempts deserves attention, apart from its verdict.
