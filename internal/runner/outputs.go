@@ -31,6 +31,8 @@ type Outputs struct {
 	Profile string
 
 	keptProfile bool
+	recording   bool  // An earlier run's records have been removed.
+	recordErr   error // The first failure to write one.
 }
 
 // open fills in the defaults, and finds before the run what would go wrong after it.
@@ -87,7 +89,6 @@ func (o *Outputs) write(run *report.Run) (notice string, err error) {
 		func() error { return document.WriteJSON(o.results(), run) },
 		func() error { return render(o.JUnit, run.JUnit) },
 		func() error { return render(o.HTML, run.HTML) },
-		func() error { return o.replaceRecords(run.Records()) },
 		func() error { return o.updateProfile(run.Records()) },
 	}
 	errs := make([]error, len(writers))
@@ -97,7 +98,7 @@ func (o *Outputs) write(run *report.Run) (notice string, err error) {
 	}
 	wg.Wait()
 	notice = fmt.Sprintf("Logs and results are in %s; the timeline is %s.", o.Dir, o.HTML)
-	switch err = errors.Join(errs...); {
+	switch err = errors.Join(append(errs, o.recordErr)...); {
 	case err != nil || len(run.Records()) == 0:
 	case o.keptProfile:
 		notice += fmt.Sprintf("\n%s was left as it is; --profile adds a run's measurements to a profile.", DefaultProfile)
@@ -115,19 +116,24 @@ func render(path string, format func() ([]byte, error)) error {
 	return document.WriteFile(path, text)
 }
 
-// replaceRecords leaves this run's records alone in their folder, for `gpuci-profiler merge`.
-func (o *Outputs) replaceRecords(records []*record.Record) error {
+// saveRecords writes a test's measurements as soon as it ends, so that they outlast a run that is
+// killed. The folder holds one run's records, for `gpuci-profiler merge`.
+func (o *Outputs) saveRecords(records []record.Record) {
+	if !o.recording {
+		o.recording, o.recordErr = true, o.removeRecords()
+	}
+	for i := range records {
+		o.recordErr = cmp.Or(o.recordErr, records[i].Write(o.recordDir()))
+	}
+}
+
+func (o *Outputs) removeRecords() error {
 	old, _ := os.ReadDir(o.recordDir())
 	for _, entry := range old {
 		if record.IsFileName(entry.Name()) {
 			if err := os.Remove(filepath.Join(o.recordDir(), entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
-		}
-	}
-	for _, measured := range records {
-		if err := measured.Write(o.recordDir()); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/gpuci/gpuci/internal/harvest"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/report"
 	"github.com/gpuci/gpuci/internal/rules"
@@ -133,6 +134,19 @@ func TestInterruptStillWritesResults(t *testing.T) {
 	p.wantVerdicts(verdicts{"first": suite.Passed, "second": suite.Canceled, "third": suite.Canceled})
 	wantText(t, p.read("gpuci-results/junit.xml"), `tests="3" failures="0" errors="2"`)
 	p.Run(p.command(p.Workload, "alloc=3500MiB")).Want(0)
+}
+
+func TestKilledRunLeavesItsMeasurements(t *testing.T) {
+	p := newProject(t, "4GiB")
+	p.commands("earlier\ttrue", "first\ttrue", "second\texec $W forever")
+	p.run(0, "-R", "earlier")
+	running := p.Start(p.runner("-E", "earlier"))
+	running.Expect("PASS")
+	running.Kill()
+	records, err := harvest.Records(p.path("gpuci-results/records"))
+	if err != nil || len(records) != 1 || records[0].Test != "first" {
+		t.Errorf("the folder holds %+v (%v), want the first test's record alone", records, err)
+	}
 }
 
 func TestTimeoutFlag(t *testing.T) {

@@ -43,7 +43,7 @@ func (s *Session) Run(ctx context.Context) error {
 		return err
 	}
 	s.explainMissingRules(tests)
-	run, fault := s.runTests(ctx, tests, files.logDir())
+	run, fault := s.runTests(ctx, tests, files)
 	if run == nil {
 		return fault
 	}
@@ -62,7 +62,7 @@ func (s *Session) Run(ctx context.Context) error {
 	return nil
 }
 
-func (s *Session) runTests(ctx context.Context, tests []suite.Test, logDir string) (*report.Run, error) {
+func (s *Session) runTests(ctx context.Context, tests []suite.Test, files *Outputs) (*report.Run, error) {
 	failures := s.Stdout
 	if s.JSON {
 		failures = s.Stderr
@@ -70,7 +70,11 @@ func (s *Session) runTests(ctx context.Context, tests []suite.Test, logDir strin
 	progress := report.NewProgress(s.Stderr, failures, len(tests))
 	defer progress.Close()
 	options := s.Options
-	options.LogDir, options.Started, options.Finished, options.Note = logDir, progress.Started, progress.Finished, progress.Note
+	options.LogDir, options.Started, options.Note = files.logDir(), progress.Started, progress.Note
+	options.Finished = func(result report.Result) {
+		files.saveRecords(result.Records)
+		progress.Finished(result)
+	}
 	if s.Disabled {
 		options.unmanaged, options.Jobs, options.Note = true, 1, nil
 		s.Execute.HideGPU = false
