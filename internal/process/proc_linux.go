@@ -29,7 +29,17 @@ func readProc(pid int, file string) ([]byte, error) {
 	if !procUsable() {
 		return nil, os.ErrNotExist
 	}
-	return os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	// Samplers read these often, and os.ReadFile would offer each to the runtime's poller.
+	fd, err := unix.Open(fmt.Sprintf("/proc/%d/%s", pid, file), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	opened := os.NewFile(uintptr(fd), file)
+	defer func() { _ = opened.Close() }()
+	const usualSize = 2048
+	text := bytes.NewBuffer(make([]byte, 0, usualSize))
+	_, err = text.ReadFrom(opened)
+	return text.Bytes(), err
 }
 
 // info is a process's entry in /proc.

@@ -59,14 +59,18 @@ func (p *Process) Owner(id int) int {
 }
 
 func (p *Process) findOwner(id int) int {
+	group, err := unix.Getpgid(id)
+	if err == nil && group != p.pid && family.waitsFor(group) {
+		return 0 // A neighbour of the same runner, known without reading /proc.
+	}
 	asked, ok := readInfo(id)
-	if p.inGroup(id) {
+	if err == nil && group == p.pid {
 		if ok {
 			return asked.pid
 		}
 		return id
 	}
-	for i := asked; ok; i, ok = readInfo(i.parent) {
+	for i := asked; ok && i.pid != os.Getpid(); i, ok = readInfo(i.parent) {
 		if i.pid == p.pid || i.parent == os.Getpid() && p.ownsOrphan(i.pid) {
 			return asked.pid
 		}

@@ -65,7 +65,7 @@ func TestAStrangerThatLeavesSpoilsTheDeviceFigure(t *testing.T) {
 
 func TestATestThatTouchesNothingIsAZeroButNeverAGuess(t *testing.T) {
 	r := newRig(t, oneCard)
-	r.Run(r.wrap("alone", "", "cpu=50ms host=64MiB")).Want(0)
+	r.Run(r.wrap("alone", "", "cpu=50ms host=64MiB"+seen)).Want(0)
 	r.Run(r.wrap("beside anything", "--group cpu", "hold=50ms")).Want(0)
 	alone := r.onlyRecord("alone")
 	peak, known := alone.PeakMiB()
