@@ -19,11 +19,12 @@ type Kind string
 const (
 	Overran    Kind = "overran"     // above its budget, or out of memory and retried alone
 	TouchesGPU Kind = "touches-gpu" // a cpu test that was seen on a card
+	Skips      Kind = "skips"       // skipped itself while its rule hid some of the cards
 	Oversized  Kind = "oversized"   // reserves far more than it uses
 	Gone       Kind = "gone"        // in the profile, but no longer in the suite
 )
 
-var kinds = []Kind{Overran, TouchesGPU, Oversized, Gone}
+var kinds = []Kind{Overran, TouchesGPU, Skips, Oversized, Gone}
 
 // A budget is oversized when it is more than OversizedFactor times the peak, and more than
 // OversizedMiB above it.
@@ -81,6 +82,7 @@ type seen struct {
 	rule             rules.Rule // the latest that was not exclusive
 	peak             *int64     // the largest that can be trusted
 	touched, retried bool
+	skips            bool // its latest run skipped itself with some cards hidden
 	complete         bool // every run passed and was measured, so peak is all that the test needs
 }
 
@@ -96,6 +98,7 @@ func sumUp(records []*record.Record, rule rules.Rule) seen {
 			s.peak = &peak
 		}
 		s.touched, s.retried = s.touched || r.CardsTouched() > 0, s.retried || r.Retried
+		s.skips = profile.SkippedNarrowed(r)
 		s.complete = s.complete && trusted && r.Passed && !r.Skipped
 	}
 	return s
@@ -112,6 +115,8 @@ func judge(records []*record.Record, rule rules.Rule) (Finding, bool) {
 		f.Kind, f.Message = Overran, fmt.Sprintf("used %d MiB on a budget of %d MiB", *s.peak, f.BudgetMiB)
 	case shared && s.retried && s.peak == nil:
 		f.Kind, f.Message = Overran, fmt.Sprintf("ran out of memory on a budget of %d MiB, and its peak is unknown", f.BudgetMiB)
+	case s.skips:
+		f.Kind, f.Message = Skips, "skipped itself, and may need more cards than its rule gives"
 	case shared && s.complete && f.BudgetMiB > max(OversizedFactor**s.peak, *s.peak+OversizedMiB):
 		f.Kind, f.Message = Oversized, fmt.Sprintf("reserves %d MiB and used %d MiB", f.BudgetMiB, *s.peak)
 	}

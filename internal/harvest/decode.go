@@ -21,7 +21,7 @@ func (c *Crop) decode(name string, data []byte) error {
 	}
 	decode := profile.Decode
 	switch {
-	case keys["version"] == nil && keys["tests"] == nil:
+	case isPaddles(keys):
 		decode = profile.DecodePaddle
 	case string(keys["kind"]) == `"results"`:
 		return c.decodeResults(name, data)
@@ -33,6 +33,15 @@ func (c *Crop) decode(name string, data []byte) error {
 		c.Profiles = append(c.Profiles, p)
 	}
 	return err
+}
+
+// isPaddles tells ut_mem_map.json, whose keys are the names of tests, from a file of gpuci's.
+func isPaddles(keys map[string]json.RawMessage) bool {
+	version, versioned := keys["version"]
+	if versioned {
+		return bytes.HasPrefix(version, []byte("{"))
+	}
+	return len(keys) > 2 || keys["tests"] == nil // else a profile that has lost its version
 }
 
 func (c *Crop) decodeRecord(name string, data []byte) error {

@@ -7,30 +7,18 @@
 package harvest
 
 import (
-	"archive/zip"
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/bazel"
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/record"
-	"github.com/gpuci/gpuci/internal/size"
-)
-
-// bazelArchive is where Bazel 7 and earlier pack a test's undeclared outputs.
-const bazelArchive = "outputs.zip"
-
-// Limits on what is unpacked into memory.
-const (
-	maxRecordBytes = 16 * size.MiB
-	maxNestedBytes = 1 * size.GiB
 )
 
 // Crop is what some sources held.
@@ -65,7 +53,7 @@ func (c *Crop) Empty() bool {
 }
 
 func (c *Crop) String() string {
-	return fmt.Sprintf("%d records and %d profiles", len(c.Records), len(c.Profiles))
+	return fmt.Sprintf("records: %d, profiles: %d", len(c.Records), len(c.Profiles))
 }
 
 // AddTo folds everything into a profile.
@@ -100,76 +88,38 @@ func (c *Crop) read(source string) error {
 
 // readFolder follows a link at the root, as bazel-testlogs is one, and links to files below it.
 func (c *Crop) readFolder(folder string) error {
-	return filepath.WalkDir(folder+string(filepath.Separator), func(name string, entry fs.DirEntry, err error) error {
+	files := os.DirFS(folder)
+	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
-			return fileError(name, err)
+			return fileError(filepath.Join(folder, name), err)
 		}
 		if entry.IsDir() || !IsCarrier(name) {
 			return nil
 		}
-		return c.read(name)
+		before := len(c.Records)
+		err = c.read(filepath.Join(folder, name))
+		noteSkips(c.Records[before:], files, name)
+		return err
 	})
 }
 
-func (c *Crop) readArchiveFile(name string) error {
-	archive, err := zip.OpenReader(name)
-	if err != nil {
-		return fileError(name, err)
+// noteSkips marks the records that came from a test's undeclared outputs, if the report that Bazel
+// keeps beside them says that the test skipped itself. The wrapper saw only a pass, and a small one.
+func noteSkips(records []*record.Record, logs fs.FS, carrier string) {
+	folder, _, ok := strings.Cut("/"+carrier, "/test.outputs/")
+	if !ok {
+		return
 	}
-	defer func() { _ = archive.Close() }()
-	return c.readArchive(name, &archive.Reader, true)
-}
-
-// readArchive looks one archive deep, for a bazel-testlogs that a CI system has zipped again.
-func (c *Crop) readArchive(name string, archive *zip.Reader, outer bool) error {
-	for _, file := range archive.File {
-		inner := name + "/" + file.Name
-		switch {
-		case strings.HasPrefix(file.Name, "__MACOSX/"):
-		case record.IsFileName(file.Name):
-			data, err := unpack(inner, file, maxRecordBytes)
-			if err != nil {
-				return err
-			}
-			if err := c.decodeRecord(inner, document.Decode(data)); err != nil {
-				return err
-			}
-		case outer && path.Base(file.Name) == bazelArchive:
-			if err := c.readNested(inner, file); err != nil {
-				return err
-			}
+	report, err := logs.Open(path.Join(".", folder, "test.xml"))
+	if err != nil {
+		return
+	}
+	defer func() { _ = report.Close() }()
+	if bazel.AllSkipped(report) {
+		for _, r := range records {
+			r.Skipped = r.Passed
 		}
 	}
-	return nil
-}
-
-func (c *Crop) readNested(name string, file *zip.File) error {
-	data, err := unpack(name, file, maxNestedBytes)
-	if err != nil {
-		return err
-	}
-	nested, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return fileError(name, err)
-	}
-	return c.readArchive(name, nested, false)
-}
-
-func unpack(name string, file *zip.File, limit uint64) ([]byte, error) {
-	// The reader fails if the content is longer than its header says.
-	if file.UncompressedSize64 > limit {
-		return nil, document.Errorf(name, 0, "it is larger than the limit of %d MiB", limit/size.MiB)
-	}
-	reader, err := file.Open()
-	if err != nil {
-		return nil, fileError(name, err)
-	}
-	defer func() { _ = reader.Close() }()
-	data, err := io.ReadAll(reader)
-	if err != nil {
-		return nil, fileError(name, err)
-	}
-	return data, nil
 }
 
 func fileError(name string, err error) error {

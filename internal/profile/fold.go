@@ -136,16 +136,23 @@ func runOf(r *record.Record, known Test) Run {
 	peak, trusted := r.PeakMiB()
 	knownPeak, _ := known.Peak()
 	switch {
-	case !trusted:
-		run.Unknown = cmp.Or(r.Distrust, "its memory could not be measured")
 	case r.Skipped:
 		run.Unknown = "it skipped itself"
+		// The doubt lasts while the skips do, or the test's rule would swing back and forth.
+		run.Outgrown = SkippedNarrowed(r) || known.Unknown == outgrown
+	case !trusted:
+		run.Unknown = cmp.Or(r.Distrust, "its memory could not be measured")
 	case len(r.Cards) < known.GPUs && peak <= knownPeak:
 		run.Unknown = "it ran with fewer cards than it uses"
 	default:
 		run.PeakMiB = &peak
 	}
 	return run
+}
+
+// SkippedNarrowed reports whether a run skipped itself while its rule hid some of the job's cards.
+func SkippedNarrowed(r *record.Record) bool {
+	return r.Skipped && r.Group != record.CPU && len(r.Cards) < r.JobCards
 }
 
 // FailureOf says how a run failed, or returns "" if it passed or was skipped.

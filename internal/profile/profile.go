@@ -63,6 +63,8 @@ type Run struct {
 	Failure string `json:"failure,omitempty"`
 	// Retried marks a failure that is blamed on the test's neighbours, not on the test.
 	Retried bool `json:"retried,omitempty"`
+	// Outgrown marks a skip which may mean that the test now needs more cards than it is given.
+	Outgrown bool `json:"outgrown,omitempty"`
 
 	Seconds       float64             `json:"seconds,omitempty"`
 	CPUSeconds    float64             `json:"cpu_seconds,omitempty"`

@@ -34,8 +34,9 @@ func changed(r *record.Record, change func(*record.Record)) *record.Record {
 	return r
 }
 
-func failing(r *record.Record)  { r.Passed, r.ExitCode = false, 3 }
-func skipping(r *record.Record) { r.Skipped = true }
+func failing(r *record.Record)          { r.Passed, r.ExitCode = false, 3 }
+func skipping(r *record.Record)         { r.Skipped = true }
+func skippingNarrowed(r *record.Record) { r.Skipped, r.JobCards = true, 2 }
 func untrusted(r *record.Record) {
 	r.Method, r.Distrust = record.Unmeasured, "it had neighbours"
 	for i := range r.Cards {
@@ -85,6 +86,12 @@ func TestFolding(t *testing.T) {
 		},
 		"an unmeasured shard": {
 			[]batch{{changed(ran(1, 100), inShard(1)), changed(changed(ran(1, 0), untrusted), inShard(2))}}, "unknown",
+		},
+		"a skip on a smaller machine changes nothing": {[]batch{{ran(0, 500, 500)}, {changed(ran(1, 0), skipping)}}, "500 MiB x2"},
+		"a skip with cards hidden asks for all":       {[]batch{{ran(0, 500)}, {changed(ran(1, 0), skippingNarrowed)}}, "unknown"},
+		"and is measured with them":                   {[]batch{{ran(0, 500)}, {changed(ran(1, 0), skippingNarrowed)}, {ran(2, 500, 500)}}, "500 MiB x2"},
+		"or keeps them while it skips": {
+			[]batch{{ran(0, 500)}, {changed(ran(1, 0), skippingNarrowed)}, {changed(ran(2, 0, 0), skipping)}}, "unknown",
 		},
 		"too few cards lower nothing": {[]batch{{ran(0, 500, 500)}, repeated(1, 2*Window, 0)}, "500 MiB x2"},
 	} {

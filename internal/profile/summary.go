@@ -55,12 +55,17 @@ func standingFailure(runs []Run) string {
 	return ""
 }
 
+// outgrown makes a test's peak unknown, which gives it all cards for its next run.
+const outgrown = "it skipped itself when it saw only some of the cards"
+
 func whyUnknown(runs []Run) string {
-	if slices.ContainsFunc(runs, Run.complete) {
-		return ""
-	}
 	last := runs[len(runs)-1]
-	if last.Failure != "" {
+	switch {
+	case last.Outgrown:
+		return outgrown
+	case slices.ContainsFunc(runs, Run.complete):
+		return ""
+	case last.Failure != "":
 		return "it has not passed while measured"
 	}
 	return cmp.Or(last.Unknown, "its memory was not measured")

@@ -148,7 +148,7 @@ func (l *bazelLoop) changeOneRule() {
 }
 
 func (l *bazelLoop) mergeTestLogs() {
-	mustContain(l.t, outputOf(l.Run(l.profiler, "merge", "bazel-testlogs").Want(0)), "11 records", "1 new", "oversized    //s:small1")
+	mustContain(l.t, outputOf(l.Run(l.profiler, "merge", "bazel-testlogs").Want(0)), "records: 11", "1 new", "oversized    //s:small1")
 	if got := briefs(l.t, l.Dir)["//s:new"]; got != "138 MiB x2, 1 runs" {
 		l.t.Errorf("the new test's ordinary run gave %q", got)
 	}

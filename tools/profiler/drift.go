@@ -20,8 +20,9 @@ func newDriftCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "drift SOURCE...",
 		Short: "List the tests whose rules no longer fit",
-		Long: `Lists the tests that overran their budget, cpu tests that touched a GPU, tests that reserve far too
-much, and tests that are gone. The sources are records, as for merge. No file is changed.`,
+		Long: `Lists the tests that overran their budget, cpu tests that touched a GPU, tests that skipped themselves
+with too few cards, tests that reserve far too much, and tests that are gone. The sources are records, as
+for merge. No file is changed.`,
 		Example: `  gpuci-profiler drift bazel-testlogs
   gpuci-profiler drift bazel-testlogs --tests <(bazel query 'tests(//...)') --check`,
 		Args: cobra.MinimumNArgs(1),
