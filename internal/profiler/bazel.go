@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/bazel"
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/harvest"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/record"
@@ -92,13 +93,19 @@ func (s *BazelSource) flags(b batch) []string {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
-	return slices.Concat([]string{"--remote_download_outputs=toplevel"}, s.Flags, []string{
+	flags := slices.Concat(s.Flags, []string{
 		"--run_under=" + strings.Join(words, " "),
+		// The records must go to the undeclared outputs, and those must come back.
+		"--test_env=GPUCI_RECORD_DIR=", "--remote_download_outputs=toplevel",
 		fmt.Sprint("--runs_per_test=", b.runs),
 		// Here alone this flag is right: it sets aside the resource tags, which stand for the old
 		// rules, and starts no test that would spend its timeout waiting for a card.
 		fmt.Sprint("--local_test_jobs=", atOnce),
 	})
+	if s.Cards == 0 && s.Jobs > 0 {
+		flags = append(flags, fmt.Sprint("--jobs=", s.Jobs)) // the only limit that holds on a farm
+	}
+	return flags
 }
 
 // RunHere makes this program, started with a subcommand, the wrapper on this machine's cards.
@@ -112,12 +119,13 @@ func (s *BazelSource) RunHere(cards int, subcommand string) error {
 	return err
 }
 
-// sandboxFlags lets a wrapper in Bazel's sandbox find its own program, the driver and the ledger
-// as this process does.
+// sandboxFlags lets a wrapper in Bazel's sandbox find its own program, the driver, the ledger and
+// its settings as this process does.
 func sandboxFlags(program string) ([]string, error) {
 	var flags []string
-	for _, name := range []string{"CUDA_VISIBLE_DEVICES", "GPUCI_STATE_DIR", "LD_LIBRARY_PATH"} {
-		if _, set := os.LookupEnv(name); set {
+	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
+		name, _, _ := strings.Cut(variable, "=")
+		if name == gpu.MaskVariable || name == "LD_LIBRARY_PATH" || strings.HasPrefix(name, "GPUCI_") {
 			flags = append(flags, "--test_env="+name)
 		}
 	}
@@ -185,8 +193,8 @@ func recordOf(label string, run bazel.Run) (record.Record, error) {
 	case run.Status == "TIMEOUT": // the wrapper was killed along with the test
 		r = record.Record{Group: record.Exclusive, Method: record.Unmeasured, Start: run.Start, Seconds: run.Duration.Seconds()}
 	default:
-		return r, fmt.Errorf("%s left no measurement (Bazel says %s): the wrapper failed, or the undeclared outputs were not downloaded%s",
-			label, run.Status, lastLines(run.Log))
+		return r, fmt.Errorf("%s left no measurement (Bazel says %s): the wrapper did not start, found no GPU, or waited too long for one; "+
+			"remote workers need --wrapper, and may need --jobs%s", label, run.Status, lastLines(run.Log))
 	}
 	r.TimedOut, r.Interrupted = run.Status == "TIMEOUT", false
 	return r, nil
