@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/cli"
+	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/ruler"
 	"github.com/gpuci/gpuci/internal/ruler/format"
@@ -201,6 +203,24 @@ func TestBadFilesNameTheirLineAndOverwriteNothing(t *testing.T) {
 	}
 }
 
+func TestRulesCutAtAnyLineAreRefused(t *testing.T) {
+	for name, file := range map[string]string{"json": "rules.json", "bazel": "rules.bzl", "ctest": "rules.cmake"} {
+		whole, err := os.ReadFile("testdata/v1/" + file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for end, c := range whole[:len(whole)-1] {
+			if c != '\n' {
+				continue
+			}
+			_, err := formats[name].Decode(file, whole[:end+1], nil)
+			if fault, ok := errors.AsType[*document.Error](err); !ok || fault.Line == 0 {
+				t.Fatalf("%s cut after line %d gives %v", file, document.LineAt(whole, int64(end)), err)
+			}
+		}
+	}
+}
+
 func TestBadUsageNamesItsCause(t *testing.T) {
 	f := newFolder(t)
 	f.profile(1, map[string]int64{"a": 1000})
@@ -219,7 +239,7 @@ func TestBadUsageNamesItsCause(t *testing.T) {
 		"is a folder":         {"--output", f.dir},
 		"absent.txt: no such": {"--overrides", f.path("absent.txt")},
 		"format version 2":    {"--output", f.path("newer.bzl")},
-		"not a file that":     {"--output", f.path("BUILD.bzl")},
+		"not a whole file":    {"--output", f.path("BUILD.bzl")},
 	} {
 		mustContain(t, f.ruler(2, args...), want)
 	}

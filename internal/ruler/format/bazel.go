@@ -28,6 +28,7 @@ var bazelTable = table{
 	format: "bazel",
 	first:  "GPU_RULES = {",
 	last:   "}",
+	end:    "# End of the GPU rules.",
 	card:   linePattern(`"card_memory_mib" : (\d+) ,`),
 	entry: linePattern(quotedName +
 		` : \{ "gpus" : (?P<gpus>\d+) , "group" : "(?P<group>\w*)" , "memory_mib" : (?P<memory>\d+) \} ,`),
@@ -50,7 +51,7 @@ func (Bazel) Render(set *rules.Set) ([]byte, error) {
 	}
 	// The macro's own file starts with empty rules, which these replace.
 	_, functions, _ := strings.Cut(strings.ReplaceAll(macro, "\r", ""), "\n}\n")
-	fmt.Fprintf(&out, "    },\n    \"version\": %d,\n}\n%s", set.Version, functions)
+	fmt.Fprintf(&out, "    },\n    \"version\": %d,\n}\n%s\n%s\n", set.Version, functions, bazelTable.end)
 	return out.Bytes(), nil
 }
 

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -16,6 +17,7 @@ import (
 type table struct {
 	format      string // its name in --format
 	first, last string // the lines around the data
+	end         string // the file's last line, if that is not last
 	// card and version capture a number; entry captures name, group, gpus and memory by name, and
 	// may capture seconds.
 	card, version, entry *regexp.Regexp
@@ -25,24 +27,26 @@ type table struct {
 
 func (t table) decode(path string, data []byte) (*rules.Set, error) {
 	set := rules.New()
-	inside, number := false, 0
+	begun, past, number := false, false, 0
 	for line := range strings.Lines(string(data)) {
 		line, number = strings.TrimSpace(line), number+1
 		switch {
-		case !inside:
-			inside = line == t.first
-		case line == t.last:
+		case !begun:
+			begun = line == t.first
+		case line == cmp.Or(t.end, t.last) && (past || t.end == ""):
 			return set, nil
+		case past || line == t.last:
+			past = true
 		default:
 			if err := t.decodeLine(line, set); err != nil {
 				return nil, &document.Error{Path: path, Line: number, Err: err}
 			}
 		}
 	}
-	if inside {
-		return nil, document.Errorf(path, number, "the file ends in the middle of its rules")
+	if begun {
+		return nil, document.Errorf(path, number, "the file is truncated: its last line should be %q", cmp.Or(t.end, t.last))
 	}
-	return nil, document.Errorf(path, 1, "this is not a file that --format %s wrote", t.format)
+	return nil, document.Errorf(path, 1, "this is not a whole file of --format %s", t.format)
 }
 
 func (t table) decodeLine(line string, set *rules.Set) error {

@@ -15,3 +15,5 @@ GPU_RULES = {
     },
     "version": 1,
 }
+
+# End of the GPU rules.
