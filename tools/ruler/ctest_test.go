@@ -86,14 +86,18 @@ func TestCTestGetsTheRules(t *testing.T) {
 	if err := f.configure("add_test(cpu true)\nadd_subdirectory(sub)\ninclude(gpu_rules.cmake)\nadd_test(huge true)\nadd_test(new true)"); err != nil {
 		t.Fatal(err)
 	}
-	unmeasured := map[string]string{"LABELS": `["gpu-exclusive"]`, "RESOURCE_GROUPS": groups(2, 16000), "ENVIRONMENT": `["GPUCI_GROUP=exclusive","GPUCI_GPUS=2"]`}
+	env := func(variables string) string {
+		return `["GPUCI_` + strings.ReplaceAll(variables, " ", `","GPUCI_`) + `"]`
+	}
 	want := map[string]map[string]string{
-		"cpu":   {"COST": "2", "LABELS": `["gpu-cpu"]`, "ENVIRONMENT": `["GPUCI_GROUP=cpu"]`},
-		"small": {"COST": "2", "LABELS": `["gpu-shared","own"]`, "RESOURCE_GROUPS": groups(1, 544), "ENVIRONMENT": `["OWN=yes","GPUCI_GROUP=shared","GPUCI_MEMORY=544MiB","GPUCI_GPUS=1"]`},
-		"pair":  {"COST": "2", "LABELS": `["gpu-shared"]`, "RESOURCE_GROUPS": groups(2, 8001), "ENVIRONMENT": `["GPUCI_GROUP=shared","GPUCI_MEMORY=544MiB","GPUCI_GPUS=2"]`},
-		"found": {"COST": "2", "LABELS": `["gpu-shared"]`, "RESOURCE_GROUPS": groups(1, 128), "ENVIRONMENT": `["GPUCI_GROUP=shared","GPUCI_MEMORY=128MiB","GPUCI_GPUS=1"]`},
-		"huge":  {"COST": "2", "LABELS": `["gpu-exclusive"]`, "RESOURCE_GROUPS": groups(1, 16000), "ENVIRONMENT": `["GPUCI_GROUP=exclusive","GPUCI_GPUS=1"]`},
-		"new":   unmeasured, "new[": unmeasured, "found_new": unmeasured,
+		"cpu":   {"COST": "2", "LABELS": `["gpu-cpu"]`, "ENVIRONMENT": env("NAME=cpu GROUP=cpu SECONDS=2")},
+		"small": {"COST": "2", "LABELS": `["gpu-shared","own"]`, "RESOURCE_GROUPS": groups(1, 544), "ENVIRONMENT": `["OWN=yes",` + env("NAME=small GROUP=shared SECONDS=2 MEMORY=544MiB GPUS=1")[1:]},
+		"pair":  {"COST": "2", "LABELS": `["gpu-shared"]`, "RESOURCE_GROUPS": groups(2, 8001), "ENVIRONMENT": env("NAME=pair GROUP=shared SECONDS=2 MEMORY=544MiB GPUS=2")},
+		"found": {"COST": "2", "LABELS": `["gpu-shared"]`, "RESOURCE_GROUPS": groups(1, 128), "ENVIRONMENT": env("NAME=found GROUP=shared SECONDS=2 MEMORY=128MiB GPUS=1")},
+		"huge":  {"COST": "2", "LABELS": `["gpu-exclusive"]`, "RESOURCE_GROUPS": groups(1, 16000), "ENVIRONMENT": env("NAME=huge GROUP=exclusive SECONDS=2 GPUS=1")},
+	}
+	for _, name := range []string{"new", "new[", "found_new"} {
+		want[name] = map[string]string{"LABELS": `["gpu-exclusive"]`, "RESOURCE_GROUPS": groups(2, 16000), "ENVIRONMENT": env("NAME=" + name + " GROUP=exclusive GPUS=2")}
 	}
 	if diff := cmp.Diff(want, f.listed()); diff != "" {
 		t.Error(diff)
@@ -128,6 +132,12 @@ func TestAwkwardNamesStayTextInCMakeAndPaddlesExpressions(t *testing.T) {
 	f.ruler(0, "--output", f.path("gpu_rules.cmake"), "--cards", "16GiB")
 	f.write("build/CTestTestfile.cmake", tests.String()+"include([["+f.path("gpu_rules.cmake")+"]])\n")
 	f.ruler(0, "--format", "paddle")
+	for name, properties := range f.listed() {
+		var env []string
+		if err := json.Unmarshal([]byte(properties["ENVIRONMENT"]), &env); err != nil || env[0] != "GPUCI_NAME="+name {
+			t.Errorf("%q has the environment %q: %v", name, env, err)
+		}
+	}
 	expression := strings.Split(f.read("rules"), ";")[1]
 	for _, filter := range [][]string{{"-L", "gpu-shared"}, {"-R", expression}} {
 		listed := f.listed(filter...)
