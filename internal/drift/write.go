@@ -5,13 +5,13 @@ import (
 	"io"
 
 	"github.com/gpuci/gpuci/internal/document"
-	"github.com/gpuci/gpuci/internal/rules"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // Write prints a line for each finding.
 func Write(out io.Writer, findings []Finding) error {
 	for _, f := range findings {
-		if _, err := fmt.Fprintf(out, "%-11s  %s %s\n", f.Kind, rules.Printable(f.Test), f.Message); err != nil {
+		if _, err := fmt.Fprintf(out, "%-11s  %s %s\n", f.Kind, phrase.Printable(f.Test), f.Message); err != nil {
 			return err
 		}
 	}

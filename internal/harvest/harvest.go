@@ -8,7 +8,6 @@ package harvest
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/bazel"
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/record"
 )
@@ -53,7 +53,7 @@ func (c *Crop) Empty() bool {
 }
 
 func (c *Crop) String() string {
-	return fmt.Sprintf("records: %d, profiles: %d", len(c.Records), len(c.Profiles))
+	return phrase.Plural(len(c.Records), "record") + " and " + phrase.Plural(len(c.Profiles), "profile")
 }
 
 // AddTo folds everything into a profile.

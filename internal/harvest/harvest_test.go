@@ -100,7 +100,7 @@ func TestTestLogsInEveryForm(t *testing.T) {
 }
 
 func TestANamedFileIsKnownByItsContent(t *testing.T) {
-	const records, profiles = "records: 1, profiles: 0", "records: 0, profiles: 1"
+	const records, profiles = "1 record and 0 profiles", "0 records and 1 profile"
 	for text, want := range map[string]string{
 		recordOf("a"): records,
 		`{"version": 1, "kind": "results", "tests": [{"records": [` + recordOf("a") + `]}, {}]}`: records,

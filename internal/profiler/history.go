@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/record"
 )
@@ -97,7 +98,7 @@ func (h *history) add(a attempt) (note string) {
 	default:
 		h.suspect, h.cards = nil, min(2*h.cards, h.wide.visible())
 		h.minCards = h.cards
-		return fmt.Sprintf("fails or does less with %s; trying %d.", count(a.Cards, "card"), h.cards)
+		return fmt.Sprintf("fails or does less with %s; trying %d.", phrase.Plural(a.Cards, "card"), h.cards)
 	}
 	return ""
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/record"
 	"github.com/gpuci/gpuci/internal/report"
@@ -76,7 +77,7 @@ func (s *Session) Measure(ctx context.Context, tests []Test) (*profile.Profile, 
 		histories[test.Name] = h
 	}
 	if resumed > 0 {
-		_, _ = fmt.Fprintf(s.Progress, "Resuming from %s, which holds %s.\n", s.Journal.path, count(resumed, "run"))
+		_, _ = fmt.Fprintf(s.Progress, "Resuming from %s, which holds %s.\n", s.Journal.path, phrase.Plural(resumed, "run"))
 	}
 	for round := 1; ; round++ {
 		jobs := s.jobs(tests, histories)
@@ -116,7 +117,7 @@ func (s *Session) runRound(ctx context.Context, round int, jobs []Job, histories
 	}
 	progress := report.NewProgress(s.Progress, s.Progress, total)
 	defer progress.Close()
-	progress.Note(fmt.Sprintf("Round %d: %s of %s, %s.", round, count(total, "run"), count(len(jobs), "test"), where(jobs)))
+	progress.Note(fmt.Sprintf("Round %d: %s of %s, %s.", round, phrase.Plural(total, "run"), phrase.Plural(len(jobs), "test"), where(jobs)))
 
 	err := s.Source.Run(ctx, jobs, Observer{
 		Started: func(name string) {
@@ -170,7 +171,7 @@ func described(result report.Result, a attempt) report.Result {
 	case a.touched() == 0:
 		result.Reason = "no GPU"
 	default:
-		result.Reason = fmt.Sprintf("%d MiB on %s", peak, count(a.touched(), "card"))
+		result.Reason = fmt.Sprintf("%d MiB on %s", peak, phrase.Plural(a.touched(), "card"))
 	}
 	return result
 }
@@ -191,11 +192,4 @@ func attemptOf(result report.Result, job Job) attempt {
 		a.Failure = result.Reason
 	}
 	return a
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/profile"
-	"github.com/gpuci/gpuci/internal/rules"
 )
 
 // Orders are the ways to sort Show's table. Figures sort largest first.
@@ -32,7 +32,7 @@ func Show(out io.Writer, p *profile.Profile, order func(a, b profile.Test) int) 
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 	_, _ = fmt.Fprintln(table, "PEAK MiB\tCARDS\tGPU % MEAN/PEAK\tMEM % MEAN/PEAK\tSECONDS\tCPU SECONDS\tHOST MiB\tRUNS\t  TEST")
 	for _, name := range names {
-		_, _ = fmt.Fprintf(table, "%s\t  %s%s\n", figures(p.Tests[name]), rules.Printable(name), rules.Printable(remark(p.Tests[name])))
+		_, _ = fmt.Fprintf(table, "%s\t  %s%s\n", figures(p.Tests[name]), phrase.Printable(name), remark(p.Tests[name]))
 	}
 	_ = table.Flush()
 	_, err := io.WriteString(out, text.String()+"\n"+Machines(p))
@@ -53,9 +53,9 @@ func figures(t profile.Test) string {
 func remark(t profile.Test) string {
 	switch {
 	case t.Failure != "":
-		return " (failed: " + t.Failure + ")"
+		return " (failed: " + phrase.Printable(t.Failure) + ")"
 	case t.PeakMiB == nil:
-		return " (" + cmp.Or(t.Unknown, "its peak is unknown") + ")"
+		return " (" + phrase.Printable(cmp.Or(t.Unknown, "its peak is unknown")) + ")"
 	}
 	return ""
 }
@@ -72,7 +72,7 @@ func Machines(p *profile.Profile) string {
 	}
 	var text strings.Builder
 	for _, where := range slices.Sorted(maps.Keys(tests)) {
-		fmt.Fprintf(&text, "%s on %s\n", count(tests[where], "test"), rules.Printable(where))
+		fmt.Fprintf(&text, "%s on %s\n", phrase.Plural(tests[where], "test"), phrase.Printable(where))
 	}
 	return text.String()
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/profile"
 )
 
@@ -81,5 +82,5 @@ func Track(p *profile.Profile, change func()) Changes {
 }
 
 func (c Changes) String() string {
-	return fmt.Sprintf("%s (%d new, %d removed, %d with a higher peak, %d with a lower)", count(c.tests, "test"), c.added, c.removed, c.rose, c.fell)
+	return fmt.Sprintf("%s (%d new, %d removed, %d with a higher peak, %d with a lower)", phrase.Plural(c.tests, "test"), c.added, c.removed, c.rose, c.fell)
 }

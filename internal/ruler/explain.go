@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/rules"
 )
@@ -25,7 +26,7 @@ func Explain(p *profile.Profile, name string, options Options) string {
 	if similar := similarNames(p, name); !measured && similar != "" {
 		steps = append(steps, "The profile has similar names: "+similar+".")
 	}
-	return fmt.Sprintf("%s: %s (%s)\n  %s\n", rules.Printable(name), Describe(rule), rule.Reason, strings.Join(steps, "\n  "))
+	return fmt.Sprintf("%s: %s (%s)\n  %s\n", phrase.Printable(name), Describe(rule), rule.Reason, strings.Join(steps, "\n  "))
 }
 
 // Describe puts what a rule grants into words.
@@ -50,7 +51,7 @@ func similarNames(p *profile.Profile, name string) string {
 	var similar []string
 	for _, other := range p.Names() {
 		if len(similar) < limit && strings.Contains(strings.ToLower(other), strings.ToLower(name)) {
-			similar = append(similar, rules.Printable(other))
+			similar = append(similar, phrase.Printable(other))
 		}
 	}
 	return strings.Join(similar, ", ")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/rules"
 )
 
@@ -32,7 +33,7 @@ func Table(set *rules.Set) string {
 		} else if rule.Group == rules.Exclusive {
 			cards = "all"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", rules.Printable(name), rule.Group, budget, cards, rules.Printable(rule.Reason))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", phrase.Printable(name), rule.Group, budget, cards, phrase.Printable(rule.Reason))
 	}
 	_ = table.Flush()
 	return text.String()

@@ -1,10 +1,6 @@
 package rules
 
-import (
-	"strconv"
-	"strings"
-	"unicode"
-)
+import "strings"
 
 // PlainLabel spells a Bazel label as profiles and rules do: "//a:b" in the main repository and
 // "@repo//a:b" in another. Any other name is returned as it is.
@@ -17,12 +13,4 @@ func PlainLabel(name string) string {
 		return rest
 	}
 	return "@" + rest
-}
-
-// Printable quotes a name, or other text of the user's, that would break a line or steer a terminal.
-func Printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -71,7 +71,7 @@ func merge(command *cobra.Command, options mergeOptions, sources []string) error
 	if err != nil {
 		return err
 	}
-	say(command, "%s: %s; read %s", output, changes, crop)
+	say(command, "%s: merged %s; %s", output, crop, changes)
 	if !profiler.IsFile(output) {
 		return nil // the profile has standard output to itself
 	}

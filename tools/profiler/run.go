@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/profiler"
-	"github.com/gpuci/gpuci/internal/rules"
 )
 
 const maxRuns = 1000
@@ -130,9 +130,9 @@ func conclude(command *cobra.Command, measured *profile.Profile) error {
 		switch test := measured.Tests[name]; {
 		case test.Failure != "":
 			failed++
-			say(command, "%s failed: %s", rules.Printable(name), rules.Printable(test.Failure))
+			say(command, "%s failed: %s", phrase.Printable(name), phrase.Printable(test.Failure))
 		case test.PeakMiB == nil:
-			say(command, "warning: the peak of %s is unknown: %s", rules.Printable(name), test.Unknown)
+			say(command, "warning: the peak of %s is unknown: %s", phrase.Printable(name), test.Unknown)
 		}
 	}
 	if failed > 0 {
