@@ -12,10 +12,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/bazeltest"
+	"github.com/gpuci/gpuci/internal/profile"
 	"github.com/gpuci/gpuci/internal/testenv"
 )
 
-const awkwardTarget = `quote"#[1]`
+const (
+	awkwardTarget = `quote"#[1]`
+	skipScript    = "echo '<testsuite><testcase><skipped/></testcase></testsuite>' >$XML_OUTPUT_FILE"
+)
 
 // bazelLoop takes one workspace through the whole loop, because a Bazel server is slow to start.
 type bazelLoop struct {
@@ -42,6 +46,7 @@ func TestUnderBazel(t *testing.T) {
 	l.changeOneRule()
 	l.mergeTestLogs()
 	l.checkAttributes()
+	l.checkNamesStayText()
 	l.profileOddTests()
 }
 
@@ -95,6 +100,7 @@ func (l *bazelLoop) profileSuite(m *testenv.Machine) {
 
 func (l *bazelLoop) addNewTest() {
 	l.scripts["new"] = l.workload + " alloc-each=10MiB hold=200ms"
+	l.scripts["skips"] = skipScript
 	l.WriteTests("s", l.scripts)
 }
 
@@ -110,36 +116,28 @@ func (l *bazelLoop) failWithoutGPUCI() {
 }
 
 func (l *bazelLoop) sharedRun(args ...string) string {
-	return outputOf(l.Test(append([]string{"//s:all", "--jobs=20", "--run_under=" + l.wrapper}, args...)...).Want(0))
+	return outputOf(l.Test(append([]string{"--jobs=20", "--run_under=" + l.wrapper}, args...)...).Want(0))
 }
 
 func (l *bazelLoop) share() {
 	m := l.freshMachine()
-	l.setSteps("small", "meet=3:"+m.Dir+"/together") // three tests on two cards
-	output := l.sharedRun()
+	// Three tests on two cards wait for each other. They go first, because a test that is queued
+	// between them could keep the last one out for good.
+	l.setSteps("small", "meet=3:"+m.Dir+"/together")
+	l.sharedRun("//s:small0", "//s:small1", "//s:small2")
 	l.setSteps("small", "")
+	output := l.sharedRun("//s:all", "--nocache_test_results")
 	if !regexp.MustCompile(`\d+ \w+-sandbox`).MatchString(output) {
 		l.t.Errorf("the tests did not run in a sandbox:\n%s", output)
 	}
-	r := m.Record()
-	for claim, holds := range map[string]bool{
-		"shared tests overlap":               r.Overlap("//s:small0", "//s:small1") || r.Overlap("//s:small0", "//s:small2") || r.Overlap("//s:small1", "//s:small2"),
-		"an exclusive test is alone":         len(r.Cards("//s:whole")) == 1 && len(r.Neighbours("//s:whole")) == 0,
-		"a new test has all cards to itself": len(r.Cards("//s:new")) == 2 && len(r.Neighbours("//s:new")) == 0,
-		"a test that would skip gets two":    len(r.Cards("//s:pair")) == 2,
-		"no test runs out of memory":         len(r.OOMs()) == 0 && len(r.Of("//s:large2")) == 1,
-	} {
-		if !holds {
-			l.t.Errorf("it is not so that %s:\n%v", claim, r)
-		}
-	}
+	wantSafeSharing(l.t, m.Record(), "//s:")
 }
 
 func (l *bazelLoop) changeOneRule() {
 	l.Write("gpu_overrides.txt", "//s:small1 memory=1GiB # reserves far too much\n")
 	l.rule()
 	var ran []string
-	for _, match := range regexp.MustCompile(`(?m)^(//\S+) +PASSED`).FindAllStringSubmatch(l.sharedRun(), -1) {
+	for _, match := range regexp.MustCompile(`(?m)^(//\S+) +PASSED`).FindAllStringSubmatch(l.sharedRun("//s:all"), -1) {
 		ran = append(ran, match[1])
 	}
 	if !slices.Equal(ran, []string{"//s:small1"}) {
@@ -148,9 +146,9 @@ func (l *bazelLoop) changeOneRule() {
 }
 
 func (l *bazelLoop) mergeTestLogs() {
-	mustContain(l.t, outputOf(l.Run(l.profiler, "merge", "bazel-testlogs").Want(0)), "records: 11", "1 new", "oversized    //s:small1")
-	if got := briefs(l.t, l.Dir)["//s:new"]; got != "138 MiB x2, 1 runs" {
-		l.t.Errorf("the new test's ordinary run gave %q", got)
+	mustContain(l.t, outputOf(l.Run(l.profiler, "merge", "bazel-testlogs").Want(0)), "12 records", "2 new", "oversized    //s:small1")
+	if got := briefs(l.t, l.Dir); got["//s:new"] != "138 MiB x2, 1 runs" || got["//s:skips"] != "unknown, 1 runs" {
+		l.t.Errorf("the new tests' ordinary runs gave %q", got)
 	}
 }
 
@@ -172,7 +170,7 @@ RULES = {"card_memory_mib": 4032, "version": 1, "tests": {
 gpu_test(script_test, name = "selects", script = "test $A$GPUCI_GPUS = 1all", env = select({"//conditions:default": {"A": "1"}}))
 `)
 	output := outputOf(l.Test("//attrs:all", "//s:all", "--run_under="+l.wrapper, "--test_tag_filters=gpu-exclusive,-resources:gpu_cards:1").Want(0))
-	mustContain(l.t, output, "//attrs:selects ", "//s:new ", "of 2 tests")
+	mustContain(l.t, output, "//attrs:selects ", "//s:new ", "of 3 tests")
 	var got []string
 	for line := range strings.Lines(output) {
 		if _, attrs, ok := strings.Cut(strings.TrimSpace(line), "ATTRS "); ok {
@@ -191,15 +189,38 @@ gpu_test(script_test, name = "selects", script = "test $A$GPUCI_GPUS = 1all", en
 	}
 }
 
+func (l *bazelLoop) checkNamesStayText() {
+	names := []string{`"), fail("x`, "#hash", "%s {gpus}", `back\slash\`, "line\nbreak\r\x001\x7f", "é✓"}
+	p := profile.New()
+	for _, name := range names {
+		p.Tests[name] = profile.Test{}
+	}
+	if err := p.Save(filepath.Join(l.Dir, "names.json")); err != nil {
+		l.t.Fatal(err)
+	}
+	l.Run(l.ruler, "--profile", "names.json", "--overrides", os.DevNull, "--output", "names.bzl").Want(0)
+	l.Write("names/write.bzl", `
+load("//:names.bzl", "GPU_RULES")
+def _write(ctx):
+    ctx.actions.write(ctx.outputs.out, "|".join(GPU_RULES["tests"].keys()))
+write = rule(_write, attrs = {"out": attr.output()})
+`)
+	l.Write("names/BUILD", "load(':write.bzl', 'write')\nwrite(name = 'names', out = 'names.txt')")
+	l.Run(l.Bazel, "build", "//names").Want(0)
+	if diff := cmp.Diff(names, strings.Split(l.Read("bazel-bin/names/names.txt"), "|")); diff != "" {
+		l.t.Errorf("Starlark reads other names: %s", diff)
+	}
+}
+
 func (l *bazelLoop) profileOddTests() {
 	l.Write("gpu_profile.json", "")
 	l.Write("odd/BUILD", fmt.Sprintf(`
 load("//:script.bzl", "script_test")
 script_test(name = "fails", script = "echo the cause; exit 7")
 script_test(name = "manual", script = "true", tags = ["manual"])
-script_test(name = "skips", script = "echo '<testsuite><testcase><skipped/></testcase></testsuite>' >$XML_OUTPUT_FILE")
+script_test(name = "skips", script = %q)
 script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$((TEST_SHARD_INDEX + 1))00MiB hold=100ms", shard_count = 2)
-`, l.workload))
+`, skipScript, l.workload))
 	run := []string{"run", "--runs", "1", "--bazel-command", l.Bazel, "--bazel"}
 	// Bazel 8 and later leave the outputs unzipped.
 	result := l.Run(l.profiler, append(run, "//odd:all", "--", "--nozip_undeclared_test_outputs")...).Want(1)

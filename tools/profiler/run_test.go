@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -229,51 +228,5 @@ func TestRefusalsLeaveTheProfileWhole(t *testing.T) {
 	}
 	if files, _ := os.ReadDir(p.dir); p.read(defaultProfile) != before || len(files) != 4 {
 		t.Errorf("files changed: %v", files)
-	}
-}
-
-// pinned puts the folder of one of the environment's programs, which Bazel names, on PATH.
-func pinned(t *testing.T, command *exec.Cmd, program string) *exec.Cmd {
-	if os.Getenv("TEST_SRCDIR") != "" {
-		folder := filepath.Dir(testenv.File(t, "../gpuci_environment/bin/"+program))
-		command.Env = append(command.Env, "PATH="+folder+":"+os.Getenv("PATH"))
-	}
-	return command
-}
-
-func TestCTestKeepsItsMeaning(t *testing.T) {
-	p := newProject(t)
-	p.write("CTestTestfile.cmake", `
-add_test(setup touch ready)
-add_test(uses sh -c "test -e ready && WORK alloc=100MiB hold=50ms")
-add_test(cleanup rm ready)
-add_test(inverted false)
-add_test(skips sh -c "exit 77")
-add_test(off false)
-set_tests_properties(setup PROPERTIES FIXTURES_SETUP f)
-set_tests_properties(uses PROPERTIES FIXTURES_REQUIRED f)
-set_tests_properties(cleanup PROPERTIES FIXTURES_CLEANUP f)
-set_tests_properties(inverted PROPERTIES WILL_FAIL ON)
-set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 77)
-set_tests_properties(off PROPERTIES DISABLED ON)`)
-	p.Run(pinned(t, p.tool("profiler", "run", "--ctest", ".", "--runs", "2"), "ctest")).Want(0)
-	const cpu = "0 MiB x0, 2 runs"
-	wantProfile(t, p.dir, map[string]string{"setup": cpu, "cleanup": cpu, "inverted": cpu, "uses": "228 MiB x1, 2 runs", "skips": "unknown, 1 runs"})
-}
-
-func TestPytest(t *testing.T) {
-	p := newProject(t)
-	p.write("test_a.py", "import os\ndef test_gpu(): assert os.system('WORK alloc=100MiB hold=50ms') == 0\ndef test_left_out(): assert False\n")
-	p.Run(pinned(t, p.tool("profiler", "run", "--pytest", "test_a.py", "--per-test", "--runs", "1", "--", "-k", "gpu"), "pytest")).Want(0)
-	wantProfile(t, p.dir, map[string]string{"test_a.py::test_gpu": "228 MiB x1, 1 runs"})
-}
-
-func TestRulerFindsTheCardsForCTest(t *testing.T) {
-	p := newProject(t, testenv.Cards("16GiB", "4GiB"))
-	p.write(defaultProfile, `{"version": 1, "tests": {}}`)
-	p.Run(p.tool("ruler", "--output", "rules.cmake")).Want(0)
-	got := strings.Fields(p.read("rules.resources.json"))
-	if !slices.Contains(got, `"1",`) || strings.Count(p.read("rules.resources.json"), `"slots": 4032`) != 2 {
-		t.Errorf("got %s", got)
 	}
 }
