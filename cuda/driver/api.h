@@ -35,6 +35,7 @@ typedef struct CUuuid_st *gpuci_uuid;
   X(cuCtxSetCurrent, (gpuci_context context), (context))                                           \
   X(cuCtxSynchronize, (void), ())                                                                  \
   X(cuCtxEnablePeerAccess, (gpuci_context peer, unsigned flags), (peer, flags))                    \
+  X(cuCtxDisablePeerAccess, (gpuci_context peer), (peer))                                          \
   X(cuMemGetInfo_v2, (size_t *available, size_t *total), (available, total))                       \
   X(cuMemAlloc_v2, (gpuci_address *address, size_t size), (address, size))                         \
   X(cuMemFree_v2, (gpuci_address address), (address))                                              \
@@ -79,10 +80,7 @@ typedef struct CUuuid_st *gpuci_uuid;
 #define GPUCI_DRIVER_CONSTANTS(X)                       \
   X(CUDA_ERROR_OUT_OF_MEMORY, 2)                        \
   X(CUDA_ERROR_STUB_LIBRARY, 34)                        \
-  X(CUDA_ERROR_NO_DEVICE, 100)                          \
-  X(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, 217)            \
   X(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)        \
-  X(CUDA_ERROR_TOO_MANY_PEERS, 711)                     \
   X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)       \
   X(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13)                 \
   X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)       \

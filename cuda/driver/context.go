@@ -62,6 +62,11 @@ func (c *Context) EnablePeer(peer *Context) error {
 	return err
 }
 
+// DisablePeer undoes EnablePeer.
+func (c *Context) DisablePeer(peer *Context) error {
+	return c.call("cuCtxDisablePeerAccess", func() C.gpuci_enum { return C.gpuci_cuCtxDisablePeerAccess(peer.handle) })
+}
+
 // call makes the context current first: that is state of the thread, and goroutines change threads.
 func (c *Context) call(symbol string, function func() C.gpuci_enum) error {
 	return c.Device.watch.call(symbol, func() C.gpuci_enum {

@@ -33,11 +33,8 @@ type Result uint32
 
 // Results that callers tell apart, with errors.Is.
 const (
-	ErrOutOfMemory     Result = C.GPUCI_CUDA_ERROR_OUT_OF_MEMORY
-	ErrStubLibrary     Result = C.GPUCI_CUDA_ERROR_STUB_LIBRARY
-	ErrNoDevice        Result = C.GPUCI_CUDA_ERROR_NO_DEVICE
-	ErrPeerUnsupported Result = C.GPUCI_CUDA_ERROR_PEER_ACCESS_UNSUPPORTED
-	ErrTooManyPeers    Result = C.GPUCI_CUDA_ERROR_TOO_MANY_PEERS
+	ErrOutOfMemory Result = C.GPUCI_CUDA_ERROR_OUT_OF_MEMORY
+	ErrStubLibrary Result = C.GPUCI_CUDA_ERROR_STUB_LIBRARY
 )
 
 func (r Result) Error() string {

@@ -22,7 +22,7 @@ var Standards = Choices[Standard]{Names: []Standard{AgainstPeak, AgainstBaseline
 type Gate struct {
 	Against   []Standard
 	PeakShare float64   // of the memory's rated peak, for tuned kernels
-	LinkShare float64   // of the PCIe link's, for one-way host copies
+	LinkShare float64   // of a link's, for one-way copies to or from the host or over NVLink
 	Tolerance float64   // the share by which a figure may trail the baseline or the siblings
 	Baseline  *Baseline // or nil
 }
@@ -105,7 +105,8 @@ func (g Gate) judgeMemory(card *Card, all []*Card) {
 func (g Gate) judgeLink(link *Link, cards []*Card) {
 	link.Floor = nil
 	if link.Error == "" && !link.Has(ShortLaunch) {
-		if !link.BothWays {
+		// What PCIe gives between two cards, or both ways, depends on the chipset more than on the rating.
+		if !link.BothWays && (link.Medium == NVLink || len(link.Cards()) == 1) {
 			g.raise(&link.Figure, AgainstPeak, g.LinkShare, link.PeakGBs)
 		}
 		g.raise(&link.Figure, AgainstBaseline, 1-g.Tolerance, g.Baseline.rateOf(link))

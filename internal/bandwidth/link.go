@@ -35,6 +35,15 @@ const (
 	ThroughHost Route = "through-host"
 )
 
+// Medium is what a link is made of. It is empty when that is unknown.
+type Medium string
+
+// The media.
+const (
+	PCIe   Medium = "pcie"
+	NVLink Medium = "nvlink"
+)
+
 // Link is the measurement of copies from one end to another, or both ways at once.
 type Link struct {
 	From     End     `json:"from"`
@@ -42,7 +51,8 @@ type Link struct {
 	BothWays bool    `json:"both_ways"`
 	Route    Route   `json:"route"`
 	Reason   string  `json:"reason"` // for the route
-	Size     int64   `json:"size"`   // of one copy
+	Medium   Medium  `json:"medium,omitempty"`
+	Size     int64   `json:"size"` // of one copy
 	PeakGBs  float64 `json:"peak_gb_s,omitempty"`
 	Figure
 	Mismatches []Mismatch `json:"mismatches,omitempty"`

@@ -55,3 +55,18 @@ func PCIePeak(generation, lanes int) float64 {
 	}
 	return perLane[generation] * float64(lanes) / 8
 }
+
+// NVLinkPeak returns what so many NVLinks of a card with the given compute capability can carry one
+// way in GB/s, or 0 for a card whose links are not known.
+func NVLinkPeak(count, major, minor int) float64 {
+	perLink := 0.0
+	switch {
+	case major == 8 && minor == 6: // The bridges of the RTX 3090, A40 and A6000.
+		perLink = 14.0625
+	case major >= 7 && major <= 9: // NVLink 2 to 4.
+		perLink = 25
+	case major == 10: // NVLink 5.
+		perLink = 50
+	}
+	return float64(count) * perLink
+}

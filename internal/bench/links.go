@@ -28,7 +28,7 @@ func (r *run) measureLinks(ctx context.Context) {
 		}
 	}
 	if slices.Contains(r.Links, PeerLinks) {
-		r.measurePeerLinks(ctx, ports)
+		r.measurePeerLinks(ctx, slices.DeleteFunc(ports, (*port).failed))
 	}
 }
 
@@ -36,49 +36,52 @@ func (r *run) measureHostLinks(ctx context.Context, p *port) error {
 	if err := p.pinHostMemory(); err != nil {
 		return err
 	}
-	peak := p.monitor.linkPeak()
-	link := func(from, to bandwidth.End, peak float64) bandwidth.Link {
-		return bandwidth.Link{From: from, To: to, Route: bandwidth.Direct, Reason: "the host memory is pinned", PeakGBs: peak}
+	up := bandwidth.Link{From: bandwidth.Host, To: p.end(), Route: bandwidth.Direct, Reason: "the host memory is pinned"}
+	if up.PeakGBs = p.monitor.pciePeak(); up.PeakGBs > 0 {
+		up.Medium = bandwidth.PCIe
 	}
-	r.addLink(ctx, link(bandwidth.Host, p.end(), peak), p.upload())
-	r.addLink(ctx, link(p.end(), bandwidth.Host, peak), p.download())
-	r.addLink(ctx, link(bandwidth.Host, p.end(), 2*peak), p.upload(), p.download())
+	r.addLinks(ctx, up, p.upload(), p.download())
 	return nil
 }
 
 func (r *run) measurePeerLinks(ctx context.Context, ports []*port) {
-	for _, p := range ports {
-		for _, peer := range ports {
-			if p != peer && !p.failed() && !peer.failed() {
-				p.fail(p.connect(peer))
-			}
-		}
-	}
 	for i, a := range ports {
 		for _, b := range ports[i+1:] {
-			if !a.failed() && !b.failed() {
-				r.measurePair(ctx, a, b)
-			}
+			r.measurePair(ctx, a, b)
 		}
 	}
 }
 
 func (r *run) measurePair(ctx context.Context, a, b *port) {
-	there, back := bandwidth.Link{From: a.end(), To: b.end()}, bandwidth.Link{From: b.end(), To: a.end()}
-	there.Route, there.Reason = a.routeTo(b)
-	back.Route, back.Reason = b.routeTo(a)
-	both := there
-	if there.Route == bandwidth.Direct {
-		both.Route, both.Reason = back.Route, back.Reason
+	link := bandwidth.Link{From: a.end(), To: b.end(), Route: bandwidth.Direct, Reason: "peer access is enabled"}
+	refusal, err := connect(a, b)
+	if err != nil {
+		r.report.Links = append(r.report.Links, &bandwidth.Link{From: link.From, To: link.To, BothWays: true, Error: err.Error()})
+		return
 	}
-	r.addLink(ctx, there, a.sendTo(b))
-	r.addLink(ctx, back, b.sendTo(a))
-	r.addLink(ctx, both, a.sendTo(b), b.sendTo(a))
+	if refusal != "" {
+		link.Route, link.Reason = bandwidth.ThroughHost, refusal
+	}
+	link.Medium, link.PeakGBs = ratingBetween(a.card, b.card, link.Route)
+	r.addLinks(ctx, link, a.sendTo(b), b.sendTo(a))
+}
+
+// addLinks measures a link one way, the other way, and both ways at once.
+func (r *run) addLinks(ctx context.Context, link bandwidth.Link, there, back flow) {
+	reverse, both := link, link
+	reverse.From, reverse.To = link.To, link.From
+	both.BothWays, both.PeakGBs = true, 2*link.PeakGBs
+	r.addLink(ctx, link, there)
+	r.addLink(ctx, reverse, back)
+	r.addLink(ctx, both, there, back)
 }
 
 // addLink measures one flow, or two at once, and adds the link to the report whatever happens.
 func (r *run) addLink(ctx context.Context, link bandwidth.Link, flows ...flow) {
-	link.BothWays, link.Size = len(flows) > 1, r.LinkSize
+	if ctx.Err() != nil {
+		return
+	}
+	link.Size = r.LinkSize
 	r.report.Links = append(r.report.Links, &link)
 	r.progress.report("link %s", &link)
 	measure := func(ctx context.Context, e effort) (bandwidth.Figure, error) {

@@ -25,7 +25,7 @@ type monitor struct {
 func (r *run) attachMonitors() {
 	library, err := gpu.Open()
 	if err != nil {
-		r.progress.say("no likely causes or PCIe ratings can be given: %v", err)
+		r.progress.say("no likely causes or link ratings can be given: %v", err)
 		return
 	}
 	r.report.Driver, _ = library.Version()
@@ -89,10 +89,26 @@ func (m *monitor) ratedLink() gpu.PCIeLink {
 	return rated
 }
 
-// linkPeak returns the host link's rating one way, or 0.
-func (m *monitor) linkPeak() float64 {
+// pciePeak returns the host link's rating one way, or 0.
+func (m *monitor) pciePeak() float64 {
 	rated := m.ratedLink()
 	return bandwidth.PCIePeak(rated.Generation, rated.Lanes)
+}
+
+// ratingBetween returns what carries copies between two cards, and its rating one way. Both are
+// zero if NVML does not say.
+func ratingBetween(a, b *card, route bandwidth.Route) (bandwidth.Medium, float64) {
+	if a.monitor.card == nil || b.monitor.card == nil {
+		return "", 0
+	}
+	matrix, err := gpu.Links([]*gpu.Card{a.monitor.card, b.monitor.card})
+	if err != nil {
+		return "", 0
+	}
+	if count := matrix.Link(0, 1).NVLinks(); count > 0 && route == bandwidth.Direct {
+		return bandwidth.NVLink, bandwidth.NVLinkPeak(count, a.device.Major, a.device.Minor)
+	}
+	return bandwidth.PCIe, min(a.monitor.pciePeak(), b.monitor.pciePeak())
 }
 
 func (m *monitor) causes() []string {

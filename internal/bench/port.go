@@ -21,12 +21,11 @@ type port struct {
 	place           int
 	out, in         *driver.Buffer
 	hostOut, hostIn *driver.HostBuffer
-	mark            *driver.Event  // joins the two streams of a both-ways copy
-	refusals        map[int]string // by the peer's place: why this card cannot reach it directly
+	mark            *driver.Event // joins the two streams of a both-ways copy
 }
 
 func (c *card) newPort(place, peers int) (p *port, err error) {
-	p = &port{card: c, place: place, refusals: map[int]string{}}
+	p = &port{card: c, place: place}
 	keep := func(next error) { err = cmp.Or(err, next) }
 	for _, streams := range []*[]*driver.Stream{&p.local, &p.comm} {
 		_, next := grow(streams, peers, c.context.NewStream)
@@ -55,29 +54,30 @@ func (p *port) pinHostMemory() (err error) {
 	return err
 }
 
-// connect enables this card's access to a peer, or notes why there is none. A refusal is no error:
-// copies then go through the host.
-func (p *port) connect(peer *port) error {
+// connect enables peer access both ways, or says why there is none. A refusal is no error: copies
+// then go through the host. Access that works only one way is given up, because the driver does
+// not say which route a copy then takes.
+func connect(a, b *port) (refusal string, err error) {
+	if refusal, err = a.reach(b); refusal != "" || err != nil {
+		return refusal, err
+	}
+	if refusal, err = b.reach(a); refusal != "" {
+		err = a.context.DisablePeer(b.context)
+	}
+	return refusal, err
+}
+
+func (p *port) reach(peer *port) (refusal string, err error) {
 	offered, err := p.device.CanAccess(peer.device)
 	if err != nil {
-		return err
+		return "", err
 	}
 	if !offered {
-		p.refusals[peer.place] = fmt.Sprintf("the driver offers %s no peer access to %s", p.end(), peer.end())
-		return nil
+		return fmt.Sprintf("the driver offers %s no peer access to %s", p.end(), peer.end()), nil
 	}
 	err = p.context.EnablePeer(peer.context)
 	if _, refused := errors.AsType[driver.Result](err); refused {
-		p.refusals[peer.place] = fmt.Sprintf("%s could not enable peer access to %s: %v", p.end(), peer.end(), err)
-		return nil
+		return fmt.Sprintf("%s could not enable peer access to %s: %v", p.end(), peer.end(), err), nil
 	}
-	return err
-}
-
-// routeTo says how a copy that this card issues reaches the peer.
-func (p *port) routeTo(peer *port) (bandwidth.Route, string) {
-	if refusal := p.refusals[peer.place]; refusal != "" {
-		return bandwidth.ThroughHost, refusal
-	}
-	return bandwidth.Direct, "peer access is enabled"
+	return "", err
 }

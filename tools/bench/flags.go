@@ -73,7 +73,7 @@ func (s *settings) defineGate(flags *pflag.FlagSet) {
 	gate := &s.Gate
 	flags.Var(&s.gates, "gate", "what to judge against: "+bandwidth.Standards.String()+" (default all)")
 	flags.Var(parsed(&gate.PeakShare, percentText(gate.PeakShare), gateShare), "min-peak", "least `share` of the memory's rated peak")
-	flags.Var(parsed(&gate.LinkShare, percentText(gate.LinkShare), gateShare), "min-link-peak", "least `share` of the PCIe link's rating")
+	flags.Var(parsed(&gate.LinkShare, percentText(gate.LinkShare), gateShare), "min-link-peak", "least `share` of a host link's or NVLink's rated peak")
 	flags.StringVar(&s.baseline, "baseline", "", "JSON `file` of an earlier run on the same card model")
 	flags.Var(parsed(&gate.Tolerance, percentText(gate.Tolerance), gateShare), "tolerance", "`share` by which a figure may trail the baseline or the other cards")
 }

@@ -45,7 +45,7 @@ func writeLinks(out *bytes.Buffer, report *bandwidth.Report, detail Detail) {
 		return
 	}
 	for _, m := range matrices(report) {
-		fmt.Fprintf(out, "Links, in GB/s (and of the PCIe rating). %s:\n", m.Title)
+		fmt.Fprintf(out, "Links, in GB/s (and of the rated peak). %s:\n", m.Title)
 		m.grid().writeTo(out)
 	}
 	for _, line := range routes(report.Links) {
