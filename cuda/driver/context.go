@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 )
 
 // Context is a device's primary context, and the owner of all that is created in it.
@@ -51,6 +52,10 @@ func (c *Context) Close() error {
 func (c *Context) Synchronize() error {
 	return c.call("cuCtxSynchronize", func() C.gpuci_enum { return C.gpuci_cuCtxSynchronize() })
 }
+
+// Expect tells the watchdog how long the queued work should take, so that waiting for it is no
+// hang. It holds for the device's calls until the next Expect.
+func (c *Context) Expect(work time.Duration) { c.Device.watch.work.Store(int64(work)) }
 
 // EnablePeer gives this context direct access to the peer's memory, but not the reverse. Access
 // that is already enabled is no error.

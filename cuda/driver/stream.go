@@ -50,9 +50,14 @@ func (s *Stream) Await(event *Event) error {
 	return s.context.call("cuStreamWaitEvent", func() C.gpuci_enum { return C.gpuci_cuStreamWaitEvent(s.handle, event.handle, 0) })
 }
 
+// Synchronize waits until the event's latest recording is reached.
+func (e *Event) Synchronize() error {
+	return e.context.call("cuEventSynchronize", func() C.gpuci_enum { return C.gpuci_cuEventSynchronize(e.handle) })
+}
+
 // SecondsSince waits for the event, and returns the device's time between an earlier one and it.
 func (e *Event) SecondsSince(start *Event) (float64, error) {
-	if err := e.context.call("cuEventSynchronize", func() C.gpuci_enum { return C.gpuci_cuEventSynchronize(e.handle) }); err != nil {
+	if err := e.Synchronize(); err != nil {
 		return 0, err
 	}
 	var milliseconds C.float

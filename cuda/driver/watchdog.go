@@ -13,6 +13,7 @@ import (
 // watchdog makes the calls of one device.
 type watchdog struct {
 	timeout time.Duration
+	work    atomic.Int64 // nanoseconds that are added to the timeout
 	hang    atomic.Pointer[error]
 }
 
@@ -29,10 +30,11 @@ func (w *watchdog) call(symbol string, function func() C.gpuci_enum) error {
 		runtime.UnlockOSThread()
 		done <- result
 	}()
-	result, returned := await(done, w.timeout)
+	timeout := w.timeout + time.Duration(w.work.Load())
+	result, returned := await(done, timeout)
 	switch {
 	case !returned:
-		hang := fmt.Errorf("%w: %s has not returned in %v", ErrHung, symbol, w.timeout)
+		hang := fmt.Errorf("%w: %s has not returned in %v", ErrHung, symbol, timeout.Round(time.Millisecond))
 		w.hang.Store(&hang)
 		return hang
 	case result != 0:
