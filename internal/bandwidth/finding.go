@@ -84,6 +84,8 @@ func (l *Link) findings() []Finding {
 	switch {
 	case l.Error != "":
 		add(Inconclusive, "not measured: "+l.Error)
+	case l.Verdict == Slow && l.Route == ThroughHost:
+		add(Slow, l.explain()+"; it goes through the host, because "+l.Reason)
 	case l.Verdict == Slow || l.Verdict == Inconclusive:
 		add(l.Verdict, l.explain())
 	}

@@ -52,8 +52,8 @@ func (f *Figure) Doubtful() bool {
 	return f.Attempts < maxAttempts
 }
 
-// Judge sets every floor and verdict of the report, and its findings. It may be called again once
-// doubtful figures have been superseded.
+// Judge sets every floor and verdict of the report, and its findings, gravest first. It may be
+// called again once doubtful figures have been superseded.
 func (g Gate) Judge(report *Report) {
 	report.Findings = []Finding{}
 	for _, card := range report.Cards {
@@ -64,6 +64,7 @@ func (g Gate) Judge(report *Report) {
 		g.judgeLink(link, report.Cards)
 		report.Findings = append(report.Findings, link.findings()...)
 	}
+	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return b.Verdict.gravity() - a.Verdict.gravity() })
 	report.Verdict = Inconclusive
 	if len(report.Cards) > 0 {
 		report.Verdict = Healthy
@@ -96,8 +97,8 @@ func (g Gate) judgeMemory(card *Card, all []*Card) {
 		}
 	}
 	for _, m := range card.All() {
-		// A tuned kernel that beats the rating shows that the timer or the rating is wrong.
-		m.decide(card.Busy, m.Has(AbovePeak) && m.Floor != nil && slices.Contains(g.Against, AgainstPeak))
+		// A kernel that beats the rating shows that the timer or the rating is wrong.
+		m.decide(card.Busy, m.impossible(card.Limits()) && slices.Contains(g.Against, AgainstPeak))
 	}
 }
 

@@ -7,9 +7,6 @@ import (
 	"github.com/gpuci/gpuci/internal/size"
 )
 
-// MinJudgedLinkSize is the smallest copy that measures a link, and not the cost of a call.
-const MinJudgedLinkSize = 4 * size.MiB
-
 // End is one end of a link: a card's id in decimal, or Host.
 type End string
 
@@ -64,6 +61,15 @@ func (l *Link) String() string {
 		return fmt.Sprintf("%s <-> %s", l.From, l.To)
 	}
 	return fmt.Sprintf("%s -> %s", l.From, l.To)
+}
+
+// TooShort reports whether a copy is so small that it measures the cost of a call, not the link.
+func (l *Link) TooShort() bool {
+	oneWay := l.PeakGBs
+	if l.BothWays {
+		oneWay /= 2
+	}
+	return l.Size < 4*size.MiB || shortAt(oneWay, l.Size)
 }
 
 // Cards returns the ids of the ends that are cards.

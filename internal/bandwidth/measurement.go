@@ -76,10 +76,22 @@ func (m *Measurement) String() string { return m.Case.String() + " at " + m.Chun
 
 // FlagSize flags a working set that is too small to measure the card's memory.
 func (m *Measurement) FlagSize(card Limits) {
-	const cacheMultiple, launchSeconds = 4, 50e-6
+	const cacheMultiple = 4
 	m.FlagIf(m.Size <= card.L2Bytes, FitsInL2)
 	m.FlagIf(m.Size > card.L2Bytes && m.Size < cacheMultiple*card.L2Bytes, NearL2)
-	m.FlagIf(float64(m.Size) < card.PeakGBs*1e9*launchSeconds, ShortLaunch)
+	m.FlagIf(shortAt(card.PeakGBs, m.Size), ShortLaunch)
+}
+
+// shortAt reports whether so many bytes pass so quickly that the cost of their launch shows.
+func shortAt(gbs float64, bytes int64) bool {
+	const launchSeconds = 50e-6
+	return float64(bytes) < gbs*1e9*launchSeconds
+}
+
+// impossible reports whether the rate would beat the rated peak even if the cache had served all
+// that it can hold.
+func (m *Measurement) impossible(card Limits) bool {
+	return m.Has(AbovePeak) && m.Rate.Median*float64(m.Size-card.L2Bytes) > card.PeakGBs*float64(m.Size)
 }
 
 // steady reports whether the figure depends on the card's memory alone, so that it can be judged.

@@ -73,14 +73,22 @@ type Plan struct {
 	Cases   []Case    `json:"cases"`
 	Skipped []Skipped `json:"skipped"`
 
-	// Reference is where the kernels are tuned, and measured beside the driver's copy.
+	// Tuning is where launch shapes are compared.
+	Tuning Chunk `json:"-"`
+	// Reference is where the tuned kernels are measured beside the driver's copy.
 	Reference Chunk `json:"-"`
 	// Together are the chunks of the concurrent and distributed modes.
 	Together []Chunk `json:"-"`
 }
 
-// sampledTogether is the number of chunks that a sampled plan runs at once.
-const sampledTogether = 8
+const (
+	// sampledTogether is the number of chunks that a sampled plan runs at once.
+	sampledTogether = 8
+	// The reference figures are the ones to quote. A launch takes some microseconds to start and to
+	// drain, which is over 1% of an H100's pass through 1 GiB, so their chunk is larger.
+	referenceMultiple = 4
+	maxReference      = 4 * size.GiB
+)
 
 // NewPlan fits a selection to a card. An error is the user's, and names the flag.
 func NewPlan(s Selection, card Limits, scratch int64) (*Plan, error) {
@@ -88,7 +96,8 @@ func NewPlan(s Selection, card Limits, scratch int64) (*Plan, error) {
 		return nil, fmt.Errorf("--free-mem-fraction: it leaves less than %s of scratch memory", FormatBytes(Alignment))
 	}
 	plan := &Plan{Version: 1, ScratchBytes: scratch, Cases: []Case{}, Skipped: []Skipped{}}
-	plan.Reference = Chunk{Size: min(card.referenceSize(), scratch)}
+	plan.Tuning = Chunk{Size: min(card.steadySize(), scratch)}
+	plan.Reference = Chunk{Size: min(referenceMultiple*plan.Tuning.Size, maxReference, scratch)}
 	if err := plan.cut(s); err != nil {
 		return nil, err
 	}
@@ -107,14 +116,15 @@ func NewPlan(s Selection, card Limits, scratch int64) (*Plan, error) {
 	return plan, nil
 }
 
-// referenceSize is large enough that neither the cache nor the cost of a launch shows in a rate.
-func (l Limits) referenceSize() int64 {
+// steadySize is large enough that the cache and the cost of a launch each change a rate by a few
+// percent at most.
+func (l Limits) steadySize() int64 {
 	const cacheMultiple, launchSeconds = 20, 60e-6
 	if l.L2Bytes == 0 {
 		return size.GiB
 	}
 	least := max(cacheMultiple*l.L2Bytes, int64(l.PeakGBs*1e9*launchSeconds))
-	return min(int64(1)<<bits.Len64(uint64(least-1)), 4*size.GiB)
+	return min(int64(1)<<bits.Len64(uint64(least-1)), maxReference)
 }
 
 func (p *Plan) cut(s Selection) (err error) {
@@ -124,7 +134,7 @@ func (p *Plan) cut(s Selection) (err error) {
 		p.Chunks, err = place(p.ScratchBytes, s.Named)
 	} else {
 		p.Sampled = s.ChunkSize == 0
-		p.Chunks, err = tile(p.ScratchBytes, cmp.Or(s.ChunkSize, min(p.Reference.Size, size.GiB)))
+		p.Chunks, err = tile(p.ScratchBytes, cmp.Or(s.ChunkSize, min(p.Tuning.Size, size.GiB)))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", flag, err)

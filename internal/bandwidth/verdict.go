@@ -20,11 +20,14 @@ const (
 
 // Worse returns the graver of two verdicts. A fault that is known outranks an open question.
 func (v Verdict) Worse(other Verdict) Verdict {
-	order := []Verdict{Healthy, Inconclusive, Slow, Corrupt}
-	if slices.Index(order, other) > slices.Index(order, v) {
+	if other.gravity() > v.gravity() {
 		return other
 	}
 	return v
+}
+
+func (v Verdict) gravity() int {
+	return slices.Index([]Verdict{Healthy, Inconclusive, Slow, Corrupt}, v)
 }
 
 // ExitStatus returns the bench's exit status for the machine's verdict.

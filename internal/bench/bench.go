@@ -64,6 +64,10 @@ func (r *run) measure(ctx context.Context, image []byte) error {
 	r.eachCard(func(c *card) error { return c.scratch.Free() })
 	r.measureLinks(ctx)
 	r.settle(ctx, r.eachCardInTurn)
+	r.eachCard(func(c *card) error {
+		c.result.Busy = c.result.Busy || (c.result.Verdict == bandwidth.Slow && c.monitor.staysAtWork(ctx))
+		return nil
+	})
 	if ctx.Err() != nil {
 		return errors.New("interrupted before there was a verdict")
 	}

@@ -37,6 +37,9 @@ type card struct {
 
 // fail records the first error of a card, after which it is left alone.
 func (c *card) fail(err error) {
+	if errors.Is(err, driver.ErrHung) {
+		err = fmt.Errorf("%w (if one launch may take longer, raise --timeout)", err)
+	}
 	if err != nil && !c.failed() {
 		c.result.Errors = append(c.result.Errors, err.Error())
 	}

@@ -14,7 +14,7 @@ type lane struct {
 	launch     *launch
 	stream     *driver.Stream
 	start, end *driver.Event
-	seconds    []float64 // by the device's clock; the first is the warm-up
+	seconds    []float64 // by the device's clock
 }
 
 // timeConcurrent runs a kernel for each chunk, dealt out to the streams. It returns the total, and
@@ -25,7 +25,7 @@ func (c *card) timeConcurrent(ctx context.Context, j job, data *check, e effort)
 	if err != nil {
 		return nil, err
 	}
-	rate, launches, err := e.sample(ctx, c.hostTimer(lanes), bandwidth.TotalSize(j.chunks))
+	rate, launches, err := e.sample(ctx, hostTimer{c.context, lanes}, bandwidth.TotalSize(j.chunks), c.context.Expect)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func (c *card) timeConcurrent(ctx context.Context, j job, data *check, e effort)
 	total.FlagIf(true, bandwidth.HostClock)
 	measurements := []*bandwidth.Measurement{total}
 	for i := 0; i < len(lanes) && len(lanes) > 1; i++ {
-		rate, err := bandwidth.NewRate(j.chunks[i].Size*int64(launches), lanes[i].seconds[1:])
+		rate, err := bandwidth.NewRate(j.chunks[i].Size*int64(launches), lanes[i].seconds)
 		if err != nil {
 			return nil, err
 		}
@@ -62,32 +62,44 @@ func (c *card) newLanes(j job, data *check) ([]*lane, error) {
 }
 
 // hostTimer times from the first launch until every stream is idle.
-func (c *card) hostTimer(lanes []*lane) timer {
-	return func(samples, launches int) ([]float64, error) {
-		seconds := make([]float64, samples)
-		for i := range seconds {
-			start := time.Now()
-			if err := c.runLanes(lanes, launches); err != nil {
-				return nil, err
-			}
-			seconds[i] = time.Since(start).Seconds()
-			for _, l := range lanes {
-				own, err := l.end.SecondsSince(l.start)
-				if err != nil {
-					return nil, err
-				}
-				l.seconds = append(l.seconds, own)
-			}
-		}
-		return seconds, nil
-	}
+type hostTimer struct {
+	context *driver.Context
+	lanes   []*lane
 }
 
-func (c *card) runLanes(lanes []*lane, launches int) error {
-	for _, l := range lanes {
+// warmUp waits a lane at a time, because the watchdog cannot yet know how long they all take.
+func (t hostTimer) warmUp() error {
+	err := t.enqueue(1)
+	for _, l := range t.lanes {
+		err = cmp.Or(err, l.end.Synchronize())
+	}
+	return err
+}
+
+func (t hostTimer) take(samples, launches int) ([]float64, error) {
+	seconds := make([]float64, samples)
+	for i := range seconds {
+		start := time.Now()
+		if err := cmp.Or(t.enqueue(launches), t.context.Synchronize()); err != nil {
+			return nil, err
+		}
+		seconds[i] = time.Since(start).Seconds()
+		for _, l := range t.lanes {
+			own, err := l.end.SecondsSince(l.start)
+			if err != nil {
+				return nil, err
+			}
+			l.seconds = append(l.seconds, own)
+		}
+	}
+	return seconds, nil
+}
+
+func (t hostTimer) enqueue(launches int) error {
+	for _, l := range t.lanes {
 		if err := cmp.Or(l.stream.Record(l.start), l.launch.on(l.stream)(launches), l.stream.Record(l.end)); err != nil {
 			return err
 		}
 	}
-	return c.context.Synchronize()
+	return nil
 }

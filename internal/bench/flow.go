@@ -75,7 +75,8 @@ func (b hostBuffer) fill(pattern kernels.Pattern) error {
 }
 
 func (b hostBuffer) verify(pattern kernels.Pattern, during string) ([]bandwidth.Mismatch, error) {
-	return mismatches(pattern.Verify(b.Bytes), 0, pattern.Word, during), nil
+	log := pattern.Verify(b.Bytes)
+	return mismatches(log.Kept(), 0, pattern.Word, during), nil
 }
 
 type cardBuffer struct {
@@ -94,5 +95,5 @@ func (b cardBuffer) verify(pattern kernels.Pattern, during string) ([]bandwidth.
 		return nil, err
 	}
 	log, err := b.card.takeLog(b.stream)
-	return mismatches(log, b.Address, pattern.Word, during), err
+	return mismatches(log.Kept(), b.Address, pattern.Word, during), err
 }

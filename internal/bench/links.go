@@ -62,7 +62,7 @@ func (r *run) measurePair(ctx context.Context, a, b *port) {
 	if refusal != "" {
 		link.Route, link.Reason = bandwidth.ThroughHost, refusal
 	}
-	link.Medium, link.PeakGBs = ratingBetween(a.card, b.card, link.Route)
+	link.Medium, link.PeakGBs = ratingBetween(a.card, b.card)
 	r.addLinks(ctx, link, a.sendTo(b), b.sendTo(a))
 }
 
@@ -107,7 +107,7 @@ func measureLink(ctx context.Context, e effort, link *bandwidth.Link, flows []fl
 	if len(flows) > 1 {
 		enqueue = together(first, flows[1])
 	}
-	rate, launches, err := e.sample(ctx, first.issuer.eventTimer(first.stream, enqueue), link.Size*int64(len(flows)))
+	rate, launches, err := first.issuer.sampleStream(ctx, e, first.stream, enqueue, link.Size*int64(len(flows)))
 	if err != nil {
 		return bandwidth.Figure{}, err
 	}
@@ -123,6 +123,6 @@ func measureLink(ctx context.Context, e effort, link *bandwidth.Link, flows []fl
 	}
 	figure := bandwidth.NewFigure(rate, launches, link.PeakGBs)
 	figure.FlagIf(len(link.Mismatches) > 0, bandwidth.WrongData)
-	figure.FlagIf(link.Size < bandwidth.MinJudgedLinkSize, bandwidth.ShortLaunch)
+	figure.FlagIf(link.TooShort(), bandwidth.ShortLaunch)
 	return figure, nil
 }

@@ -127,7 +127,7 @@ func (c *card) timeOneStream(ctx context.Context, j job, data *check, e effort) 
 		}
 		enqueue = l.on(c.stream)
 	}
-	rate, launches, err := e.sample(ctx, c.eventTimer(c.stream, enqueue), bytes)
+	rate, launches, err := c.sampleStream(ctx, e, c.stream, enqueue, bytes)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,9 +53,26 @@ func (m *monitor) lookForOthers(own int) (busy bool) {
 	if own > 0 {
 		return m.others > before
 	}
-	utilization, _ := m.card.Utilization()
+	return m.others > 0 && m.atWork()
+}
+
+func (m *monitor) atWork() bool {
 	const idlePercent = 5
-	return m.others > 0 && utilization.GPU > idlePercent
+	utilization, _ := m.card.Utilization()
+	return utilization.GPU > idlePercent
+}
+
+// staysAtWork reports whether the card is still in use once the bench's own work has left the
+// driver's window of up to a second. That finds a process which a container hides.
+func (m *monitor) staysAtWork(ctx context.Context) bool {
+	const window, step = 2500 * time.Millisecond, 50 * time.Millisecond
+	for start := time.Now(); m.card != nil && m.atWork() && ctx.Err() == nil; time.Sleep(step) {
+		if time.Since(start) > window {
+			m.others = max(m.others, 1)
+			return true
+		}
+	}
+	return false
 }
 
 // lookForThrottling is called just after timed work. It seldom asks, since asking can stall a card.
@@ -95,9 +113,9 @@ func (m *monitor) pciePeak() float64 {
 	return bandwidth.PCIePeak(rated.Generation, rated.Lanes)
 }
 
-// ratingBetween returns what carries copies between two cards, and its rating one way. Both are
-// zero if NVML does not say.
-func ratingBetween(a, b *card, route bandwidth.Route) (bandwidth.Medium, float64) {
+// ratingBetween returns what joins two cards, and its rating one way, whatever route copies take:
+// an NVLink that the driver will not use is a fault. Both are zero if NVML does not say.
+func ratingBetween(a, b *card) (bandwidth.Medium, float64) {
 	if a.monitor.card == nil || b.monitor.card == nil {
 		return "", 0
 	}
@@ -105,7 +123,7 @@ func ratingBetween(a, b *card, route bandwidth.Route) (bandwidth.Medium, float64
 	if err != nil {
 		return "", 0
 	}
-	if count := matrix.Link(0, 1).NVLinks(); count > 0 && route == bandwidth.Direct {
+	if count := matrix.Link(0, 1).NVLinks(); count > 0 {
 		return bandwidth.NVLink, bandwidth.NVLinkPeak(count, a.device.Major, a.device.Minor)
 	}
 	return bandwidth.PCIe, min(a.monitor.pciePeak(), b.monitor.pciePeak())

@@ -73,7 +73,7 @@ func (p *port) reach(peer *port) (refusal string, err error) {
 		return "", err
 	}
 	if !offered {
-		return fmt.Sprintf("the driver offers %s no peer access to %s", p.end(), peer.end()), nil
+		return "the driver offers no peer access", nil
 	}
 	err = p.context.EnablePeer(peer.context)
 	if _, refused := errors.AsType[driver.Result](err); refused {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,8 +9,13 @@ import (
 	"github.com/gpuci/gpuci/internal/bandwidth"
 )
 
-// timer takes samples of some work, each of several launches, and returns their seconds.
-type timer func(samples, launches int) ([]float64, error)
+// timer times some work.
+type timer interface {
+	// warmUp launches the work once, and waits for it.
+	warmUp() error
+	// take returns the seconds of some samples, each of several launches.
+	take(samples, launches int) ([]float64, error)
+}
 
 // effort bounds the sampling of one figure.
 type effort struct {
@@ -28,21 +34,21 @@ const (
 func (o *Options) effort() effort { return effort{budget: o.SampleBudget, launches: o.Launches} }
 
 // sample warms the work up, then times it until the median is stable or the budget is spent.
-// bytes is what one launch moves.
-func (e effort) sample(ctx context.Context, take timer, bytes int64) (rate bandwidth.Rate, launches int, err error) {
+// bytes is what one launch moves. expect is told how long a wait for one sample may take.
+func (e effort) sample(ctx context.Context, work timer, bytes int64, expect func(time.Duration)) (rate bandwidth.Rate, launches int, err error) {
 	start := time.Now()
-	if _, err := take(1, 1); err != nil {
+	if err := work.warmUp(); err != nil {
 		return rate, 0, err
 	}
 	launchTime := max(time.Since(start), time.Microsecond)
-	if launches = e.launches; launches == 0 {
-		launches = int(min(sampleTime/launchTime+1, maxAutoLaunches))
-	}
+	launches = cmp.Or(e.launches, int(min(sampleTime/launchTime+1, maxAutoLaunches)))
 	batch := int(min(max(e.budget/launchTime/time.Duration(launches), minSamples), bandwidth.StableSamples))
+	expect(2 * launchTime * time.Duration(launches+1))
+	defer expect(0)
 
 	var seconds []float64
 	for start = time.Now(); ctx.Err() == nil; {
-		more, err := take(batch, launches)
+		more, err := work.take(batch, launches)
 		if err != nil {
 			return rate, 0, err
 		}
@@ -55,30 +61,41 @@ func (e effort) sample(ctx context.Context, take timer, bytes int64) (rate bandw
 	return rate, 0, ctx.Err()
 }
 
-// eventTimer times work on a stream by the device's clock. All of a batch is queued before any of
-// it is awaited, so the card does not idle between samples.
-func (c *card) eventTimer(stream *driver.Stream, enqueue func(launches int) error) timer {
-	return func(samples, launches int) ([]float64, error) {
-		events, err := grow(&c.events, samples+1, c.context.NewEvent)
-		if err != nil {
+// sampleStream samples work on one of the card's streams, by the device's clock.
+func (c *card) sampleStream(ctx context.Context, e effort, stream *driver.Stream, enqueue func(launches int) error, bytes int64) (bandwidth.Rate, int, error) {
+	return e.sample(ctx, eventTimer{c, stream, enqueue}, bytes, c.context.Expect)
+}
+
+type eventTimer struct {
+	card    *card
+	stream  *driver.Stream
+	enqueue func(launches int) error
+}
+
+func (t eventTimer) warmUp() error { return cmp.Or(t.enqueue(1), t.stream.Synchronize()) }
+
+// take queues all the samples before it awaits any, so the card does not idle between them. An
+// untimed launch leads: an idle card reaches the first event at once, and the first sample would
+// then hold the host's delay in queueing its work.
+func (t eventTimer) take(samples, launches int) ([]float64, error) {
+	events, err := grow(&t.card.events, samples+1, t.card.context.NewEvent)
+	if err != nil {
+		return nil, err
+	}
+	queued := 1
+	for _, event := range events {
+		if err := cmp.Or(t.enqueue(queued), t.stream.Record(event)); err != nil {
 			return nil, err
 		}
-		for i, event := range events {
-			if err = stream.Record(event); err == nil && i < samples {
-				err = enqueue(launches)
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		seconds := make([]float64, samples)
-		for i := range seconds {
-			if seconds[i], err = events[i+1].SecondsSince(events[i]); err != nil {
-				return nil, err
-			}
-		}
-		return seconds, nil
+		queued = launches
 	}
+	seconds := make([]float64, samples)
+	for i := range seconds {
+		if seconds[i], err = events[i+1].SecondsSince(events[i]); err != nil {
+			return nil, err
+		}
+	}
+	return seconds, nil
 }
 
 // times returns a function that takes a step any number of times, and stops at an error.
@@ -91,37 +108,4 @@ func times(step func() error) func(n int) error {
 		}
 		return nil
 	}
-}
-
-// repeat is the way to measure a figure again.
-type repeat struct {
-	figure  *bandwidth.Figure
-	measure func(context.Context, effort) (bandwidth.Figure, error)
-}
-
-func (c *card) hasDoubts() bool {
-	for _, r := range c.repeats {
-		if r.figure.Doubtful() {
-			return true
-		}
-	}
-	return false
-}
-
-// resolveDoubts measures each doubtful figure once more, with more time for a narrower interval.
-func (c *card) resolveDoubts(ctx context.Context) error {
-	longer := c.options.effort()
-	longer.budget *= 4
-	for _, r := range c.repeats {
-		if !r.figure.Doubtful() {
-			continue
-		}
-		c.progress.report("%s: measuring figures that are near their floor again", c.result)
-		later, err := r.measure(ctx, longer)
-		if err != nil {
-			return err
-		}
-		r.figure.Supersede(later)
-	}
-	return nil
 }

@@ -33,10 +33,10 @@ func (c *card) takeLog(stream *driver.Stream) (log kernels.MismatchLog, err erro
 	return log, cmp.Or(stream.Zero(c.log.Address, c.log.Size), stream.Synchronize())
 }
 
-// mismatches describes a log's words in address order, by their offset from origin.
-func mismatches(log kernels.MismatchLog, origin driver.Address, expected func(address uint64) uint64, during string) []bandwidth.Mismatch {
+// mismatches describes wrong words in address order, by their offset from origin.
+func mismatches(wrong []kernels.Mismatch, origin driver.Address, expected func(address uint64) uint64, during string) []bandwidth.Mismatch {
 	var found []bandwidth.Mismatch
-	for _, m := range log.Kept() {
+	for _, m := range wrong {
 		found = append(found, bandwidth.NewMismatch(int64(m.Address-uint64(origin)), expected(m.Address), m.Flipped, during))
 	}
 	slices.SortStableFunc(found, func(a, b bandwidth.Mismatch) int { return cmp.Compare(a.Offset, b.Offset) })
@@ -82,7 +82,7 @@ func (k *check) finish() (wrong bool, err error) {
 	}
 	log, err := c.takeLog(c.stream)
 	c.result.WrongReads += log.Count
-	c.result.Mismatches = bandwidth.KeepMismatches(c.result.Mismatches, mismatches(log, c.scratch.Address, k.expected, string(k.test)))
+	c.result.Mismatches = bandwidth.KeepMismatches(c.result.Mismatches, mismatches(k.faults(log.Kept()), c.scratch.Address, k.expected, string(k.test)))
 	return log.Count > 0, err
 }
 
@@ -101,13 +101,23 @@ func (k *check) verify(at driver.Address, bytes int64) error {
 	}
 }
 
-// expected returns the word that should be at an address after the test.
-func (k *check) expected(address uint64) uint64 {
+// source returns the address whose pattern should be at an address after the test.
+func (k *check) source(address uint64) uint64 {
 	offset := int64(address - uint64(k.card.scratch.Address))
 	for _, chunk := range k.chunks {
 		if k.test.Plain() == bandwidth.Copy && offset >= chunk.Start+chunk.Size/2 && offset < chunk.End() {
-			return k.pattern.Word(address - uint64(chunk.Size/2))
+			return address - uint64(chunk.Size/2)
 		}
 	}
-	return k.pattern.Word(address)
+	return address
+}
+
+func (k *check) expected(address uint64) uint64 { return k.pattern.Word(k.source(address)) }
+
+// faults leaves out the faithful copies of wrong words, since nothing is wrong where those lie.
+func (k *check) faults(wrong []kernels.Mismatch) []kernels.Mismatch {
+	return slices.DeleteFunc(slices.Clone(wrong), func(m kernels.Mismatch) bool {
+		original := kernels.Mismatch{Address: k.source(m.Address), Flipped: m.Flipped}
+		return original != m && slices.Contains(wrong, original)
+	})
 }

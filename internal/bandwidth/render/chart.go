@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/gpuci/gpuci/internal/bandwidth"
 )
@@ -30,6 +31,9 @@ type bar struct {
 	Failed    bool
 	Label     string
 }
+
+// Middle is where a failed bar is marked.
+func (b bar) Middle() float64 { return tenths((b.X1 + b.X2) / 2) }
 
 type tick struct {
 	At    float64
@@ -79,6 +83,9 @@ func newChart(title string, card *bandwidth.Card, measurements []*bandwidth.Meas
 			c.Floors = append(c.Floors, bar{X1: b.X1, X2: b.X2, Y: y(m.Floor.GBs), Label: "floor: " + m.Floor.Basis})
 		}
 	}
+	// Equal rates stay visible, since the page gives reads the widest stroke and copies the narrowest.
+	depth := map[bandwidth.Test]int{bandwidth.Read: 0, bandwidth.Write: 1, bandwidth.Copy: 2}
+	slices.SortStableFunc(c.Bars, func(a, b bar) int { return depth[a.Test.Plain()] - depth[b.Test.Plain()] })
 	for offset, step := int64(0), int64(1)<<int(math.Ceil(math.Log2(float64(end)/8))); offset <= end; offset += step {
 		c.XTicks = append(c.XTicks, tick{x(offset), bandwidth.FormatBytes(offset)})
 	}

@@ -57,7 +57,7 @@ func figureCells(f *bandwidth.Figure, notes ...string) []string {
 	return []string{gbs(f.Rate.Median), gbs(f.Rate.Low) + "-" + gbs(f.Rate.High), percent(f.PercentOfPeak), verdict, strings.Join(notes, ", ")}
 }
 
-// memoryGrid has the card's reference figures, then the selected ones.
+// memoryGrid has the card's reference figures, then the selected ones or a summary of each case.
 func memoryGrid(card *bandwidth.Card, everyChunk bool) grid {
 	g := grid{append([]string{"TEST", "MODE", "POOL", "KIND", "CHUNK", "LAUNCH"}, figureHeader...)}
 	add := func(m *bandwidth.Measurement, notes ...string) {
@@ -78,12 +78,14 @@ func memoryGrid(card *bandwidth.Card, everyChunk bool) grid {
 		add(m, "reference", besideDriver(m, card))
 	}
 	for _, group := range byCase(card.Measurements) {
-		if card.Sampled && !everyChunk && group[0].Mode == bandwidth.Sequential {
+		if !everyChunk && group[0].Mode == bandwidth.Sequential && len(group) > 1 {
 			summarize(group, add)
 			continue
 		}
 		for _, m := range group {
-			add(m)
+			if everyChunk || !m.Has(bandwidth.Contended) {
+				add(m)
+			}
 		}
 	}
 	return g

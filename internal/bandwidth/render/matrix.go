@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gpuci/gpuci/internal/bandwidth"
 )
@@ -94,24 +95,26 @@ func (m matrix) grid() grid {
 	return g
 }
 
-// routes says how the pairs of cards were connected, and why.
+// routes says how the pairs of cards were connected, with a line for each route and reason.
 func routes(links []*bandwidth.Link) []string {
-	var lines []string
-	direct := 0
+	var order []string
+	pairs := map[string][]string{}
 	for _, link := range links {
-		switch {
-		case link.BothWays || len(link.Cards()) < 2:
-		case link.Route == bandwidth.Direct:
-			direct++
-		default:
-			lines = append(lines, fmt.Sprintf("%s goes through the host: %s.", link, link.Reason))
+		if !link.BothWays || len(link.Cards()) < 2 || link.Route == "" {
+			continue
 		}
+		how := "direct, because " + link.Reason
+		if link.Route == bandwidth.ThroughHost {
+			how = "through the host, because " + link.Reason
+		}
+		if pairs[how] == nil {
+			order = append(order, how)
+		}
+		pairs[how] = append(pairs[how], string(link.From)+"<->"+string(link.To))
 	}
-	switch {
-	case direct > 0 && len(lines) > 0:
-		lines = append(lines, "Every other copy between cards is direct: peer access is enabled.")
-	case direct > 0:
-		lines = append(lines, "Every copy between cards is direct: peer access is enabled.")
+	lines := make([]string, len(order))
+	for i, how := range order {
+		lines[i] = fmt.Sprintf("GPUs %s: %s.", strings.Join(pairs[how], ", "), how)
 	}
 	return lines
 }

@@ -36,7 +36,7 @@ func writeCard(out *bytes.Buffer, card *bandwidth.Card, detail Detail) {
 	}
 	section(detail.Properties, propertyGrid(card))
 	section(detail.Tuning, tuningGrid(card))
-	section(true, memoryGrid(card, detail.EveryChunk))
+	section(true, memoryGrid(card, detail.EveryChunk || !card.Sampled))
 	section(true, skippedGrid(card.Skipped))
 }
 
