@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// A value such as -1:1 is a bad chunk, and should be reported as one.
-var flagPattern = regexp.MustCompile(`^-[^\d.]`)
+// A value such as -1:1 or -inf:1 is a bad chunk, and should be reported as one.
+var negativePattern = regexp.MustCompile(`(?i)^-([\d.]|inf|nan|$)`)
 
 // repeatListFlags turns "-t read write" into "-t read --test=write", which pflag can read.
 func repeatListFlags(flags *pflag.FlagSet, args []string) []string {
@@ -20,7 +20,7 @@ func repeatListFlags(flags *pflag.FlagSet, args []string) []string {
 		switch arg := args[i]; {
 		case arg == "--":
 			return append(rewritten, args[i:]...)
-		case flagPattern.MatchString(arg):
+		case strings.HasPrefix(arg, "-") && !negativePattern.MatchString(arg):
 			flag, hasValue := lookUp(flags, arg)
 			rewritten, list = append(rewritten, arg), nil
 			if flag != nil && !hasValue && i+1 < len(args) {

@@ -25,7 +25,7 @@ Exit status: 0 healthy, 1 slow, 2 bad usage, 3 inconclusive, 4 wrong data.`
 const examples = `  gpuci-bench
   gpuci-bench -o good.json -o good.html           # save a baseline and a page
   gpuci-bench --baseline good.json --tolerance 5%
-  gpuci-bench --device 3,1 --test none            # the links of two cards
+  gpuci-bench --device 3,1 --test none            # two cards and their links
   gpuci-bench -a 0:1 1.5:512MiB -t read rcopy -m seq con dis -b sb ab -k int int4
   gpuci-bench --dry-run --device-memory 16GiB --chunk-size 0.5`
 
