@@ -33,7 +33,7 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{path: path, lines: map[string]int{}}
+	f := &File{path: root.path, lines: map[string]int{}}
 	if err := checkVersion(root); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func Load(path string) (*File, error) {
 		"version":     func(value) error { return nil },
 		"framework":   into(&c.Framework, value.text),
 		"world":       into(&c.World, value.count),
-		"sizes":       into(&c.Sizes, value.sizes),
+		"sizes":       into(&c.Factors, value.sizes),
 		"mode":        into(&c.Mode, value.text),
 		"depth":       into(&c.Depth, value.count),
 		"order":       into(&c.Order, value.joined),
@@ -79,19 +79,21 @@ func (f *File) Locate(err error) error {
 	return err
 }
 
-func (v value) sizes() (ranks.Sizes, error) {
+func (v value) sizes() ([]ranks.Factor, error) {
 	if v.isScalar() {
-		sizes, err := ranks.ParseSizes(v.Value)
+		factors, err := ranks.ParseSizes(v.Value)
 		if err != nil {
 			return nil, &document.Error{Path: v.path, Line: v.Line, Err: err}
 		}
-		return sizes, nil
+		return factors, nil
 	}
-	sizes := ranks.Sizes{}
-	return sizes, v.each(func(axis, size value) (err error) {
-		sizes[axis.Value], err = size.count()
+	var factors []ranks.Factor
+	err := v.each(func(axis, size value) error {
+		n, err := size.count()
+		factors = append(factors, ranks.Factor{Axis: axis.Value, Size: n})
 		return err
 	})
+	return factors, err
 }
 
 func (v value) paddleMode() (roles.PaddleMode, error) {

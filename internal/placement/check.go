@@ -117,7 +117,7 @@ func (r *Result) checkOrder() {
 	if r.Layout.HasExperts() {
 		severity = finding.Error
 	}
-	r.report(severity, finding.OrderRefused, "Use an order that ends with pp.", "%s", r.Layout.Caveat)
+	r.report(severity, finding.OrderRefused, "Use an order that names dp and ends with pp.", "%s", r.Layout.Caveat)
 }
 
 func (r *Result) checkEnvironment(environment *roles.Job) {

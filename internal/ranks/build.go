@@ -14,8 +14,11 @@ func New(config Config) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	given := c.Sizes
 	s := sizing{framework: f, mode: c.Mode, depth: max(c.Depth, 1)}
+	given, err := s.read(c.World, c.Factors)
+	if err != nil {
+		return nil, err
+	}
 	if c.World == 0 {
 		if c.World = product(given, f.axes); c.World > MaxWorld {
 			return nil, errorf("sizes", "%s is beyond the limit of %d ranks", factors(given, present(given, f.axes)), MaxWorld)
@@ -24,8 +27,8 @@ func New(config Config) (*Layout, error) {
 	if problem := s.problem(c.World, given); problem != "" {
 		return nil, errorf("sizes", "%s%s", problem, s.advice(c.World, given))
 	}
-	c.Sizes, c.Order = s.complete(c.World, given), cmp.Or(c.Order, f.order)
-	l := &Layout{Config: c, framework: f}
+	c.Order = cmp.Or(c.Order, f.order)
+	l := &Layout{Config: c, Sizes: s.complete(c.World, given), framework: f}
 	if err := l.arrange(); err != nil {
 		return nil, err
 	}
@@ -44,7 +47,6 @@ func (l *Layout) arrange() error {
 	if err != nil {
 		return err
 	}
-	endsWithPipeline := len(order) > 0 && order[len(order)-1] == "pp"
 	for _, name := range f.words(f.order) {
 		if !slices.Contains(order, name) {
 			order = append(order, name)
@@ -56,7 +58,7 @@ func (l *Layout) arrange() error {
 	l.grid = newGrid(within(order, f.axes), size)
 	if f.expertAxes != nil {
 		l.expert = newGrid(within(onExpertGrid(order), f.expertAxes), size)
-		l.Caveat = l.expertCaveat(endsWithPipeline)
+		l.Caveat = l.expertCaveat()
 	}
 	return nil
 }
@@ -93,14 +95,16 @@ func (l *Layout) HasExperts() bool {
 	return l.framework.expertAxes != nil && (l.Sizes["ep"] > 1 || l.Sizes["expert-tp"] != l.Sizes["tp"])
 }
 
-// expertCaveat applies the two assertions of Megatron's initialize_model_parallel,
+// expertCaveat applies the checks of Megatron's initialize_model_parallel,
 // which builds the expert grid even for a dense model.
-func (l *Layout) expertCaveat(endsWithPipeline bool) string {
+func (l *Layout) expertCaveat() string {
 	pipeline := []string{"pp"}
 	switch {
+	case l.Sizes["expert-dp"] > 1 && !strings.Contains(l.Order, "dp"):
+		return fmt.Sprintf("order %s leaves out dp, which Megatron-LM requires because the expert grid's dp is %d", l.Order, l.Sizes["expert-dp"])
 	case l.Sizes["pp"] == 1:
 		return ""
-	case !endsWithPipeline && l.Sizes["dp"] != l.Sizes["expert-dp"]:
+	case !strings.HasSuffix(l.Order, "pp") && l.Sizes["dp"] != l.Sizes["expert-dp"]:
 		return fmt.Sprintf("order %s does not end with pp, so Megatron-LM requires dp (%d) to equal the expert grid's dp (%d)",
 			l.Order, l.Sizes["dp"], l.Sizes["expert-dp"])
 	case !slices.Equal(l.grid.pick(pipeline), l.expert.pick(pipeline)):

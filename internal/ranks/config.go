@@ -12,11 +12,11 @@ import (
 // Config is a job's parallel configuration.
 type Config struct {
 	Framework string
-	World     int    // 0 means the product of the sizes
-	Sizes     Sizes  // a missing dp is inferred; any other axis defaults to 1
-	Mode      string // ColossalAI's tensor mode
-	Depth     int    // of mode 2.5d; 0 means 1
-	Order     string // Megatron's or Paddle's order of axes, as that framework writes it
+	World     int      // 0 means the product of the sizes
+	Factors   []Factor // a missing dp is inferred; any other axis defaults to 1
+	Mode      string   // ColossalAI's tensor mode
+	Depth     int      // of mode 2.5d; 0 means 1
+	Order     string   // Megatron's or Paddle's order of axes, as that framework writes it
 }
 
 // Sizes maps an axis to its size.
@@ -34,24 +34,6 @@ func errorf(field, format string, args ...any) error {
 	return &Error{Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
-// ParseSizes reads a list such as "dp=2,pp=2,tp=8".
-func ParseSizes(text string) (Sizes, error) {
-	sizes := Sizes{}
-	text = strings.NewReplacer(" =", "=", "= ", "=").Replace(strings.Join(strings.Fields(text), " "))
-	for _, entry := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
-		name, value, _ := strings.Cut(entry, "=")
-		size, err := strconv.Atoi(value)
-		if err != nil || name == "" {
-			return nil, errorf("sizes", "%q is not an axis and a whole number, such as tp=8", entry)
-		}
-		if old, repeated := sizes[name]; repeated {
-			return nil, errorf("sizes", "axis %s is repeated, as %d and as %d, in %s; give each axis once", name, old, size, text)
-		}
-		sizes[name] = size
-	}
-	return sizes, nil
-}
-
 // normalize checks each field by itself, and returns the usual spellings.
 func (c Config) normalize() (Config, *framework, error) {
 	c.Framework = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(c.Framework)), "-lm")
@@ -65,18 +47,13 @@ func (c Config) normalize() (Config, *framework, error) {
 		return c, nil, errorf("world", "%d is not a number of ranks", c.World)
 	case c.World > MaxWorld:
 		return c, nil, errorf("world", "%d ranks are beyond the limit of %d", c.World, MaxWorld)
-	case c.World == 0 && len(c.Sizes) == 0:
+	case c.World == 0 && len(c.Factors) == 0:
 		return c, nil, errorf("world", "missing: give the number of ranks, or every size")
 	case c.Order != "" && f.order == "":
 		return c, nil, errorf("order", "%s has one fixed order (slowest first: %s)", c.Framework, list(f.axes))
 	}
 	c.Mode = strings.ToLower(strings.TrimSpace(c.Mode))
-	if err := c.checkMode(f); err != nil {
-		return c, nil, err
-	}
-	var err error
-	c.Sizes, err = c.normalSizes(f)
-	return c, f, err
+	return c, f, c.checkMode(f)
 }
 
 func (c Config) checkMode(f *framework) error {
@@ -92,24 +69,6 @@ func (c Config) checkMode(f *framework) error {
 		return errorf("depth", "%d is not between 1 and %d", c.Depth, MaxWorld)
 	}
 	return nil
-}
-
-func (c Config) normalSizes(f *framework) (Sizes, error) {
-	sizes, given := Sizes{}, slices.Sorted(maps.Keys(c.Sizes))
-	for _, written := range given {
-		name, size := f.canonical(strings.ReplaceAll(strings.ToLower(written), "_", "-")), c.Sizes[written]
-		switch _, repeated := sizes[name]; {
-		case !slices.Contains(f.sizeNames(), name):
-			return nil, errorf("sizes", "unknown axis %q in %s; the axes of %s are %s",
-				written, factors(c.Sizes, given), c.Framework, list(f.sizeNames()))
-		case repeated:
-			return nil, errorf("sizes", "axis %s is repeated, under two names, in %s; give each axis once", name, factors(c.Sizes, given))
-		case size < 1 || size > MaxWorld:
-			return nil, errorf("sizes", "%s is %d, but a size is between 1 and the limit of %d", written, size, MaxWorld)
-		}
-		sizes[name] = size
-	}
-	return sizes, nil
 }
 
 // words splits an order or a kind at hyphens, commas, or the punctuation of a

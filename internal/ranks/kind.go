@@ -50,14 +50,15 @@ func (l *Layout) Busy() []Kind {
 	var busy []Kind
 	for _, name := range byTraffic {
 		i := slices.IndexFunc(l.Kinds, func(k Kind) bool { return k.Name == name && k.Size() > 1 })
-		if i >= 0 && !slices.ContainsFunc(busy, l.Kinds[i].sameGroups) {
+		if i >= 0 && !slices.ContainsFunc(busy, l.Kinds[i].SameGroups) {
 			busy = append(busy, l.Kinds[i])
 		}
 	}
 	return busy
 }
 
-func (k Kind) sameGroups(other Kind) bool {
+// SameGroups reports whether two kinds vary the same axes, and so have the same groups.
+func (k Kind) SameGroups(other Kind) bool {
 	return slices.EqualFunc(k.axes, other.axes, func(a, b axis) bool { return a.size == b.size && a.stride == b.stride })
 }
 

@@ -18,8 +18,10 @@ const MaxWorld = 1 << 20
 
 // Layout is the arrangement of one job's ranks.
 type Layout struct {
-	// Config is the configuration, with the defaults and inferred sizes filled in.
+	// Config is the configuration, with the world and the order filled in.
 	Config
+	// Sizes has every axis of the framework, under its usual name.
+	Sizes Sizes
 	// Kinds are the kinds of group that the framework builds.
 	Kinds []Kind
 	// Caveat, if set, is why the framework would refuse this layout at start-up,

@@ -22,13 +22,7 @@ const (
 // that fit the sizes, each on a line of its own.
 func (s sizing) advice(world int, given Sizes) string {
 	var text strings.Builder
-	if nearest := s.nearestSizes(world, given); len(nearest) > 0 {
-		var lists []string
-		for _, sizes := range nearest {
-			lists = append(lists, s.flagValue(sizes))
-		}
-		fmt.Fprintf(&text, "\n  nearest sizes that work with world %d: %s", world, strings.Join(lists, " or "))
-	}
+	text.WriteString(s.sizesLine(world, s.nearestSizes(world, given)))
 	if worlds := s.nearestWorlds(world, given); len(worlds) > 0 {
 		fmt.Fprintf(&text, "\n  nearest world that works with these sizes: %s", strings.Join(worlds, " or "))
 	}
@@ -36,6 +30,17 @@ func (s sizing) advice(world int, given Sizes) string {
 		fmt.Fprintf(&text, "\n  nearest tp that works with mode %s: %s", s.mode, strings.Join(around(tp, 1, s.fitsMode), " or "))
 	}
 	return text.String()
+}
+
+func (s sizing) sizesLine(world int, nearest []Sizes) string {
+	if len(nearest) == 0 {
+		return ""
+	}
+	var lists []string
+	for _, sizes := range nearest {
+		lists = append(lists, s.flagValue(sizes))
+	}
+	return fmt.Sprintf("\n  nearest sizes that work with world %d: %s", world, strings.Join(lists, " or "))
 }
 
 func (s sizing) flagValue(sizes Sizes) string {

@@ -36,12 +36,12 @@ func (f *layoutFlags) addFlags(flags *pflag.FlagSet) {
 // layout builds the layout from base, with the flags that were given in place of its fields.
 func (f *layoutFlags) layout(base ranks.Config) (*ranks.Layout, error) {
 	c := ranks.Config{
-		Framework: cmp.Or(f.config.Framework, base.Framework), World: cmp.Or(f.config.World, base.World), Sizes: base.Sizes,
+		Framework: cmp.Or(f.config.Framework, base.Framework), World: cmp.Or(f.config.World, base.World), Factors: base.Factors,
 		Mode: cmp.Or(f.config.Mode, base.Mode), Depth: cmp.Or(f.config.Depth, base.Depth), Order: cmp.Or(f.config.Order, base.Order),
 	}
 	if f.sizes != nil {
 		var err error
-		if c.Sizes, err = ranks.ParseSizes(strings.Join(f.sizes, ",")); err != nil {
+		if c.Factors, err = ranks.ParseSizes(strings.Join(f.sizes, ",")); err != nil {
 			return nil, err
 		}
 	}
