@@ -2,6 +2,7 @@ package launch
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"sync"
 )
@@ -15,10 +16,11 @@ type prefixWriter struct {
 	prefix  string
 	out     io.Writer
 	lock    *sync.Mutex
+	failed  func(error) // told of every write that fails
 	pending []byte
 }
 
-// Write never fails: a reader that has gone away must not block or kill the job.
+// Write never fails, so that a process is not blamed for a fault of the output.
 func (w *prefixWriter) Write(data []byte) (int, error) {
 	w.lock.Lock()
 	defer w.lock.Unlock()
@@ -49,7 +51,10 @@ func (w *prefixWriter) takeLine(batch []byte) []byte {
 }
 
 func (w *prefixWriter) send(batch []byte) {
-	if len(batch) > 0 {
-		_, _ = w.out.Write(batch)
+	if len(batch) == 0 {
+		return
+	}
+	if _, err := w.out.Write(batch); err != nil {
+		w.failed(fmt.Errorf("passing on the output: %w", err))
 	}
 }

@@ -4,28 +4,42 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gpuci/gpuci/internal/process"
 )
 
-// Run starts the job and waits for it. Its error is a *Failure or a
-// *ProgramError, unless the context ended or the machine is out of resources.
+// Run starts the job and waits for it. Its error is a *Failure or a *ProgramError,
+// unless the context ended, the output failed or the machine is out of resources.
 func Run(ctx context.Context, job Job) error {
 	ports, err := freePorts(job.portCount())
 	if err != nil {
 		return fmt.Errorf("finding a free port: %w", err)
 	}
+	// A reader that goes away must not end this process before it has stopped the job.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+
 	environments := job.environments(ports)
-	s := &session{Job: job, ended: make(chan int, len(environments))}
-	defer s.stop()
-	for i, env := range environments {
-		if err := errors.Join(ctx.Err(), s.start(i, env)); err != nil {
-			return err
-		}
+	s := &session{Job: job, ended: make(chan int, len(environments)), cancel: cancel}
+	for i := 0; i < len(environments) && err == nil && ctx.Err() == nil; i++ {
+		err = s.start(i, environments[i])
 	}
-	return s.wait(ctx)
+	if err == nil {
+		err = s.wait(ctx)
+	}
+	s.stop()
+	if err == nil && ctx.Err() != nil {
+		return fmt.Errorf("stopped the job: %w", context.Cause(ctx))
+	}
+	return err
 }
 
 type session struct {
@@ -34,12 +48,13 @@ type session struct {
 	writers   []*prefixWriter
 	output    sync.Mutex
 	ended     chan int
+	cancel    context.CancelCauseFunc
 }
 
 func (s *session) start(number int, env []string) error {
 	prefix := fmt.Sprintf("[%d] ", number)
-	stdout := &prefixWriter{prefix: prefix, out: s.Stdout, lock: &s.output}
-	stderr := &prefixWriter{prefix: prefix, out: s.Stderr, lock: &s.output}
+	stdout := &prefixWriter{prefix: prefix, out: s.Stdout, lock: &s.output, failed: s.cancel}
+	stderr := &prefixWriter{prefix: prefix, out: s.Stderr, lock: &s.output, failed: s.cancel}
 	p, err := process.Start(process.Command{Args: s.Args, Env: env, Stdout: stdout, Stderr: stderr})
 	if _, ok := errors.AsType[*process.StartError](err); ok && number == 0 {
 		return &ProgramError{err}
@@ -54,7 +69,7 @@ func (s *session) start(number int, env []string) error {
 	return nil
 }
 
-// wait returns when every worker has succeeded, or at the first failure.
+// wait returns when every worker has succeeded, at the first failure, or when the context ends.
 func (s *session) wait(ctx context.Context) error {
 	var timeout <-chan time.Time
 	if s.Timeout > 0 {
@@ -72,7 +87,7 @@ func (s *session) wait(ctx context.Context) error {
 		case <-timeout:
 			return &Failure{Process: -1, Reason: fmt.Sprintf("timed out after %v", s.Timeout), Stopped: s.running()}
 		case <-ctx.Done():
-			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
+			return nil
 		}
 	}
 	return nil
