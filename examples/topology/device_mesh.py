@@ -1,6 +1,6 @@
 """Compares the groups of a real torch DeviceMesh with those of gpuci-topology.
 
-Run it in every process of a job; docs/topology.md has the command. Arguments:
+Run it in every process of a job; docs/topology-launch.md has the command. Arguments:
 the path of gpuci-topology, a framework, and its axes slowest first, as in
 `pp=2,dp=2,tp=2`.
 """
@@ -14,13 +14,13 @@ import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
 
 
-def main(tool, framework, sizes):
+def main(tool: str, framework: str, sizes: str) -> None:
     axes = {name: int(size) for name, size in (axis.split("=") for axis in sizes.split(","))}
     dist.init_process_group("gloo")
     rank, world = dist.get_rank(), dist.get_world_size()
     mesh = init_device_mesh("cpu", tuple(axes.values()), mesh_dim_names=tuple(axes))
-    command = [tool, "groups", "--json", f"--framework={framework}", f"--world={world}", f"--sizes={sizes}", f"--rank={rank}"]
-    predicted = json.loads(subprocess.check_output(command))
+    flags = [f"--framework={framework}", f"--world={world}", f"--sizes={sizes}", f"--rank={rank}"]
+    predicted = json.loads(subprocess.check_output([tool, "groups", "--json", *flags]))
 
     found = []
     for name in axes:

@@ -38,6 +38,7 @@ type part struct {
 	machine   *Machine
 	gpus      []int // distinct and ascending
 	hasNVLink bool  // of the machine
+	fitsNUMA  bool  // one NUMA node has as many GPUs
 	faults    []fault
 }
 
@@ -122,6 +123,7 @@ func (c *connector) part(m *Machine, gpus []int) *part {
 		c.parts[m] = map[string]*part{}
 	}
 	p := &part{Connection: m.Links.Connection(gpus), machine: m, gpus: slices.Clone(gpus), hasNVLink: m.Links.HasNVLink()}
+	p.fitsNUMA = len(gpus) <= largestNUMANode(m.Links)
 	p.faults = p.findFaults()
 	c.parts[m][string(c.key)] = p
 	return p

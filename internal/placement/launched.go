@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/gpuci/gpuci/internal/finding"
@@ -23,24 +24,43 @@ func (r *Result) placeAsLaunched(environment *roles.Job, machines []*Machine) bo
 		}
 		members[p.Machine()] = append(members[p.Machine()], p)
 	}
-	nextMachine, reported := machineQueue(machines), false
+	nextMachine, reported, checked := machineQueue(machines), false, map[*Machine]bool{}
 	for _, name := range names {
 		node := &Node{Name: name, Machine: nextMachine(name)}
 		slices.SortStableFunc(members[name], func(a, b *roles.Process) int { return cmp.Compare(a.LocalRank, b.LocalRank) })
 		for _, p := range members[name] {
-			gpu, _ := p.GPU()
-			if have := node.Machine.GPUs; have == 0 || gpu < have {
+			if gpu, problem := node.gpuOf(p); problem == "" {
 				node.Ranks, node.GPUs = append(node.Ranks, int(p.WorkerIndex)), append(node.GPUs, gpu)
 			} else if !reported {
 				reported = true
 				r.report(finding.Error, finding.LocalRankNoDevice, "Start no more processes on a node than it has GPUs.",
-					"rank %d (%s) uses GPU %d, but %s has only %s", p.WorkerIndex, p.Source, gpu, name, finding.Plural(have, "GPU"))
+					"rank %d (%s) %s", p.WorkerIndex, p.Source, problem)
 			}
 		}
 		node.visible = node.GPUs
+		if node.Machine.Devices != nil && !members[name][0].HasMask() && !checked[node.Machine] {
+			checked[node.Machine] = true
+			r.checkCrowding(node)
+		}
 		r.Nodes = append(r.Nodes, node)
 	}
 	return true
+}
+
+// gpuOf returns a process's GPU, or why it has none. The machine's devices
+// stand in for a mask that the process lacks.
+func (n *Node) gpuOf(p *roles.Process) (gpu int, problem string) {
+	gpu, _ = p.GPU()
+	if devices := n.Machine.Devices; devices != nil && !p.HasMask() {
+		if gpu >= len(devices) {
+			return 0, fmt.Sprintf("uses device %d, but CUDA_VISIBLE_DEVICES=%s shows only %s", gpu, Mask(devices), finding.Plural(len(devices), "device"))
+		}
+		gpu = devices[gpu]
+	}
+	if have := n.Machine.GPUs; have > 0 && gpu >= have {
+		return 0, fmt.Sprintf("uses GPU %d, but %s has only %s", gpu, n.Name, finding.Plural(have, "GPU"))
+	}
+	return gpu, ""
 }
 
 // workersByRank returns one process for each rank, or nil if some rank has none,

@@ -117,7 +117,7 @@ func (s *orderSearch) cost(order []int) cost {
 			if c.Islands > 1 {
 				noPeer += len(c.NoPeer)
 			}
-			if c.Islands > 1 || kind.IsTensor() {
+			if c.Islands > 1 || kind.IsTensor() || len(part) == len(s.node.Ranks) {
 				numa += len(c.AcrossNUMA)
 			}
 			slowness -= c.Weakest.Score()

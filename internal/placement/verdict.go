@@ -29,7 +29,7 @@ func (p *part) findFaults() []fault {
 	if p.hasNVLink && p.Islands > 1 {
 		faults = append(faults, acrossIslands)
 	}
-	if len(p.AcrossNUMA) > 0 && (p.Weakest == links.SYS || len(p.gpus) <= largestNUMANode(p.machine.Links)) {
+	if len(p.AcrossNUMA) > 0 && (p.Weakest == links.SYS || p.fitsNUMA) {
 		faults = append(faults, acrossNUMA)
 	}
 	if len(p.NoPeer) > 0 && p.Islands > 1 {
@@ -70,14 +70,21 @@ func newVerdict(kind ranks.Kind) *verdict { return &verdict{kind: kind} }
 
 func (v *verdict) notePart(group int, node *Node, p *part) {
 	for _, f := range p.faults {
-		if c := &v.cases[f]; c.note(group) {
+		if c := &v.cases[f]; v.matters(f, node, p) && c.note(group) {
 			c.nodes, c.part = []*Node{node}, p
 		}
 	}
 }
 
+// matters spares the other kinds what only slows tensor groups: one of them has
+// to take the machine's far links. That excuse is gone when the group has the
+// node to itself, and one NUMA node has room for it.
+func (v *verdict) matters(f fault, node *Node, p *part) bool {
+	return v.kind.IsTensor() || f == noPeer || f == acrossNUMA && p.fitsNUMA && len(p.gpus) == len(node.Ranks)
+}
+
 func (v *verdict) noteGroup(group int, nodes []*Node, touched []int) {
-	if c := &v.cases[acrossNodes]; len(touched) > 1 && c.note(group) {
+	if c := &v.cases[acrossNodes]; len(touched) > 1 && v.kind.IsTensor() && c.note(group) {
 		for _, n := range touched {
 			c.nodes = append(c.nodes, nodes[n])
 		}
@@ -97,7 +104,7 @@ func (c *faultCase) note(group int) bool {
 
 func (v *verdict) report(r *Result) {
 	for f, c := range v.cases {
-		if c.groups == 0 || fault(f) != noPeer && !v.kind.IsTensor() {
+		if c.groups == 0 {
 			continue
 		}
 		code, problem, remedy := c.explain(fault(f), v.kind)

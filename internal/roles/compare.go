@@ -11,7 +11,7 @@ import (
 // compare finds the mistakes that no single process can see.
 func (j *Job) compare(partial bool) {
 	first := j.Processes[0]
-	if !j.agree(finding.LauncherMismatch, "", "the launcher", "Start every process in the same way.",
+	if !j.agree(finding.LauncherMismatch, first.names.rank, "the launcher", "Start every process in the same way.",
 		func(p *Process) string { return strings.TrimSpace(string(p.Launcher) + " " + string(p.PaddleMode)) }) {
 		return
 	}

@@ -105,6 +105,9 @@ func isUUID(device string) bool {
 	return (strings.HasPrefix(device, "GPU-") || strings.HasPrefix(device, "MIG-")) && isHost(strings.ReplaceAll(device, "/", "-"))
 }
 
+// HasMask reports whether the process has CUDA_VISIBLE_DEVICES set.
+func (p *Process) HasMask() bool { return p.masked }
+
 // GPU returns the number of the process's GPU on its machine, if that can be told.
 func (p *Process) GPU() (int, bool) {
 	if p.Device == "" {

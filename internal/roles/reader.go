@@ -37,6 +37,7 @@ func (r *reader) conclude(options Options) {
 	case OpenMPI:
 		r.openMPI()
 	default:
+		r.names.rank, r.names.world = "RANK", "WORLD_SIZE"
 		r.WorkerIndex, r.WorkerNum, r.LocalRank, r.LocalSize, r.Node, r.NodeNum = 0, 1, 0, 1, 0, 1
 		r.warn(finding.SingleProcess, "RANK", "Start it with torchrun, paddle.distributed.launch, srun or mpirun.",
 			"no launcher's variables are set, so this process takes itself for the whole job")

@@ -16,7 +16,7 @@ var typedNames = []string{
 
 // otherNames are real variables that look like misspellings of typedNames.
 var otherNames = []string{
-	"PADDLE_TRAINERS", "PADDLE_TRAINER_IPS", "PADDLE_PORTS_NUM", "POD_ID", "POD_IPS", "POD_UID", "GROUP_NAME",
+	"PADDLE_TRAINERS", "PADDLE_TRAINER_IPS", "PADDLE_PORTS_NUM", "POD_ID", "POD_IPS", "POD_UID", "GROUP_NAME", "GLOBAL_WORLD_SIZE",
 	"FLAGS_selected_xpus", "FLAGS_selected_npus", "FLAGS_selected_mlus", "FLAGS_selected_ipus", "FLAGS_selected_gcus",
 	"MUSA_VISIBLE_DEVICES", "MACA_VISIBLE_DEVICES", "SDAA_VISIBLE_DEVICES",
 }

@@ -41,6 +41,23 @@ func (s Style) Check(w io.Writer, r *placement.Result, colourBy ranks.Kind) erro
 	return err
 }
 
+// Self shows what one process of a job checked: its local ranks, on one line, and the findings.
+func (s Style) Self(w io.Writer, r *placement.Result, rank int) error {
+	var out bytes.Buffer
+	if rank >= 0 && rank < r.Layout.World {
+		locals := make([]string, len(r.Layout.Kinds))
+		for i, kind := range r.Layout.Kinds {
+			locals[i] = kind.Name + "=" + strconv.Itoa(kind.LocalRank(rank))
+		}
+		fmt.Fprintf(&out, "rank %d of %d has local ranks %s\n", rank, r.Layout.World, strings.Join(locals, " "))
+	}
+	if len(r.Findings) > 0 {
+		s.writeFindings(&out, r.Findings, false)
+	}
+	_, err := out.WriteTo(w)
+	return err
+}
+
 // cardNames names the cards of a machine that was read live.
 func cardNames(r *placement.Result) string {
 	var names []string
@@ -65,10 +82,14 @@ func nodeNames(nodes []*placement.Node) []string {
 	return names
 }
 
+// connectionRows leaves out a kind whose groups an earlier kind has too.
 func connectionRows(reports []placement.KindReport) [][]string {
 	rows := [][]string{{"KIND", "SIZE", "GROUPS", "FIRST GROUP", "CONNECTION"}}
-	for _, report := range reports {
+	for n, report := range reports {
 		kind := report.Kind
+		if slices.ContainsFunc(reports[:n], func(earlier placement.KindReport) bool { return kind.SameGroups(earlier.Kind) }) {
+			continue
+		}
 		for i, class := range report.Classes {
 			if i == shownClasses {
 				rows = append(rows, []string{kind.Name, "", "", "", fmt.Sprintf("(--json lists %d more)", len(report.Classes)-i)})

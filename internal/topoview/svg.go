@@ -56,6 +56,9 @@ func SVG(r *placement.Result, first ranks.Kind) []byte {
 	for _, f := range r.Findings.Sorted()[:min(len(r.Findings), shownPerCode)] {
 		p.paragraph(string(f.Severity), fmt.Sprintf("%s [%s]: %s", f.Severity, f.Code, f.Message))
 	}
+	if more := len(r.Findings) - shownPerCode; more > 0 {
+		p.line("faint", "and "+finding.Plural(more, "more finding"))
+	}
 	for _, advice := range r.Advice[:min(len(r.Advice), shownPerCode)] {
 		p.paragraph("bold", "Better on "+finding.Names(nodeNames(advice.Nodes))+": "+advice.Setting())
 	}

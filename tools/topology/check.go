@@ -71,10 +71,15 @@ func (o *checkOptions) run(command *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	if o.output.json {
-		return o.output.verdict(result.Findings, topoview.CheckJSON(command.OutOrStdout(), result))
+	switch out, style := command.OutOrStdout(), o.output.style(command); {
+	case o.output.json:
+		err = topoview.CheckJSON(out, result)
+	case o.self:
+		err = style.Self(out, result, int(job.Environment.Processes[0].WorkerIndex))
+	default:
+		err = style.Check(out, result, kind)
 	}
-	return o.output.verdict(result.Findings, o.output.style(command).Check(command.OutOrStdout(), result, kind))
+	return o.output.verdict(result.Findings, err)
 }
 
 // job joins the file, if there is one, and the flags.
