@@ -118,6 +118,9 @@ func (p *parser) row(gpu, count int) (row, error) {
 	if p.next < len(p.lines) {
 		r, isRow = parseRow(p.lines[p.next])
 	}
+	if !isRow && r.gpu == gpu {
+		return r, document.Errorf(p.path, p.next+1, "row GPU%d is cut, or does not start with one of nvidia-smi's labels", gpu)
+	}
 	if !isRow {
 		return r, document.Errorf(p.path, p.end, "the matrix is cut: its header names %d GPUs, but the rows end at GPU%d", count, gpu-1)
 	}
