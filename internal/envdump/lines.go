@@ -3,6 +3,7 @@ package envdump
 import (
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/gpuci/gpuci/internal/document"
 )
@@ -47,30 +48,50 @@ func (r *reader) read(l line) error {
 	if match == nil {
 		return r.stray(l)
 	}
-	isShell, name, text := match[1] != "", match[2], l.text[len(match[0]):]
+	text, isShell := l.text, match[1] != ""
+	if isShell {
+		text = r.withContinuations(text)
+	}
+	// A line of a script may set several variables.
+	for ; match != nil; match, isShell = assignment.FindStringSubmatch(text), true {
+		var closed bool
+		if text, closed = r.assign(match[2], text[len(match[0]):], isShell); !closed {
+			return document.Errorf(r.path, l.number, "the quote in the value of %s is never closed", match[2])
+		}
+	}
+	return nil
+}
+
+// assign sets a variable from the text after its equals sign, and returns any
+// further assignments.
+func (r *reader) assign(name, text string, isShell bool) (rest string, closed bool) {
 	r.last = name
 	if strings.HasPrefix(text, "() {") {
 		r.skipFunction(text)
-		return nil
+		return "", true
 	}
-	text = strings.TrimSpace(text)
+	text = strings.TrimRight(strings.TrimLeftFunc(text, unicode.IsSpace), "\u00a0")
 	if !isShell && !isQuoted(text) {
 		r.vars[name] = withoutComment(text)
-		return nil
+		return "", true
 	}
 	value, rest, ok := r.word(text)
-	if !ok && (isShell || r.matters(name)) {
-		return document.Errorf(r.path, l.number, "the quote in the value of %s is never closed", name)
-	}
-	if rest = strings.TrimLeft(rest, " \t;"); ok && assignment.MatchString(rest) {
-		r.vars[name] = value
-		return r.read(line{number: l.number, text: "export " + strings.TrimPrefix(rest, "export ")})
-	}
-	if !ok || withoutComment(" "+rest) != "" {
+	if rest = strings.TrimLeft(rest, " \t;"); !ok || !assignment.MatchString(rest) && withoutComment(" "+rest) != "" {
 		value = withoutComment(text) // Not shell syntax after all, but env's literal value.
 	}
 	r.vars[name] = value
-	return nil
+	return rest, ok || !isShell && !r.matters(name)
+}
+
+// withContinuations joins the lines that a backslash continues. It leaves alone
+// a line with a single quote, within which a backslash is plain text.
+func (r *reader) withContinuations(text string) string {
+	var joined strings.Builder
+	for len(r.lines) > 0 && (len(text)-len(strings.TrimRight(text, `\`)))%2 == 1 && !strings.Contains(text, "'") {
+		joined.WriteString(text[:len(text)-1])
+		text, r.lines = r.lines[0].text, r.lines[1:]
+	}
+	return joined.String() + text
 }
 
 // stray handles a line that is no assignment. In the output of env it is the

@@ -56,7 +56,7 @@ func (l List) Sorted() List {
 	return sorted
 }
 
-// shown is how many items a message lists before it counts the rest.
+// shown is how many runs of numbers a message lists before it counts the rest.
 const shown = 8
 
 // Numbers writes distinct numbers briefly, in ascending order, as "0-3, 8, 12".
@@ -77,24 +77,4 @@ func Numbers(numbers []int) string {
 		runs = append(runs, run)
 	}
 	return strings.Join(runs, ", ")
-}
-
-// Names lists the first few names, and counts the rest.
-func Names(names []string) string {
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
-
-// Plural writes a count and its noun, as "1 rank" or "2 ranks".
-func Plural(count int, noun string) string {
-	switch {
-	case count == 1:
-	case strings.HasSuffix(noun, "s"):
-		noun += "es"
-	default:
-		noun += "s"
-	}
-	return strconv.Itoa(count) + " " + noun
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/roles"
 )
 
@@ -46,7 +47,7 @@ func (f *Failure) Error() string {
 		text = fmt.Sprintf("process %d failed: %s", f.Process, f.Reason)
 	}
 	if len(f.Stopped) > 0 {
-		text += fmt.Sprintf("; stopped %s still running: %s", finding.Plural(len(f.Stopped), "process"), finding.Numbers(f.Stopped))
+		text += fmt.Sprintf("; stopped %s still running: %s", phrase.Plural(len(f.Stopped), "process"), finding.Numbers(f.Stopped))
 	}
 	return text
 }

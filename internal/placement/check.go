@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/links"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/ranks"
 	"github.com/gpuci/gpuci/internal/roles"
 )
@@ -86,7 +87,7 @@ func Check(job Job) *Result {
 func (m *Machine) Validate() error {
 	if m.Links != nil {
 		if m.GPUs != 0 && m.GPUs != len(m.Links.GPUs) {
-			return fmt.Errorf("the machine is said to have %s, but its matrix has %d", finding.Plural(m.GPUs, "GPU"), len(m.Links.GPUs))
+			return fmt.Errorf("the machine is said to have %s, but its matrix has %d", phrase.Plural(m.GPUs, "GPU"), len(m.Links.GPUs))
 		}
 		m.GPUs = len(m.Links.GPUs)
 	}

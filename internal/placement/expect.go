@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/ranks"
 )
 
@@ -30,7 +31,7 @@ func (r *Result) checkExpected(table []Expectation) {
 		if len(wrong) > 0 {
 			r.report(finding.Error, finding.UnexpectedLocalRank, "Check the framework, the order of its axes and the sizes against those the table was made for.",
 				"rank %d has %s local rank %d, but the table expects %d; it differs for %s: %s",
-				first.Rank, column.Kind.Name, column.Kind.LocalRank(first.Rank), first.Local, finding.Plural(len(wrong), "rank"), finding.Numbers(wrong))
+				first.Rank, column.Kind.Name, column.Kind.LocalRank(first.Rank), first.Local, phrase.Plural(len(wrong), "rank"), finding.Numbers(wrong))
 		}
 	}
 }

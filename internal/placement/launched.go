@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/roles"
 )
 
@@ -53,12 +54,12 @@ func (n *Node) gpuOf(p *roles.Process) (gpu int, problem string) {
 	gpu, _ = p.GPU()
 	if devices := n.Machine.Devices; devices != nil && !p.HasMask() {
 		if gpu >= len(devices) {
-			return 0, fmt.Sprintf("uses device %d, but CUDA_VISIBLE_DEVICES=%s shows only %s", gpu, Mask(devices), finding.Plural(len(devices), "device"))
+			return 0, fmt.Sprintf("uses device %d, but CUDA_VISIBLE_DEVICES=%s shows only %s", gpu, Mask(devices), phrase.Plural(len(devices), "device"))
 		}
 		gpu = devices[gpu]
 	}
 	if have := n.Machine.GPUs; have > 0 && gpu >= have {
-		return 0, fmt.Sprintf("uses GPU %d, but %s has only %s", gpu, n.Name, finding.Plural(have, "GPU"))
+		return 0, fmt.Sprintf("uses GPU %d, but %s has only %s", gpu, n.Name, phrase.Plural(have, "GPU"))
 	}
 	return gpu, ""
 }

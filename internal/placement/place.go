@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // placeInOrder fills node after node with consecutive ranks, as launchers do.
@@ -83,14 +84,14 @@ func (r *Result) checkCrowding(node *Node) {
 	if devices := node.Machine.Devices; devices != nil && len(node.Ranks) > len(devices) {
 		r.report(finding.Error, finding.LocalRankNoDevice, "List a device for each local rank.",
 			"%s has local ranks 0-%d, but CUDA_VISIBLE_DEVICES=%s shows only %s",
-			node.Name, len(node.Ranks)-1, Mask(devices), finding.Plural(len(devices), "device"))
+			node.Name, len(node.Ranks)-1, Mask(devices), phrase.Plural(len(devices), "device"))
 	}
 	holder := map[int]int{}
 	for local, gpu := range node.GPUs {
 		if other, taken := holder[gpu]; taken {
 			distinct := len(slices.Compact(slices.Sorted(slices.Values(node.visible))))
 			r.report(finding.Error, finding.SharedGPU, "Give each rank a GPU of its own: NCCL refuses two ranks on one.",
-				"%s starts %d ranks on %s: ranks %d and %d both use GPU %d", node.Name, len(node.Ranks), finding.Plural(distinct, "GPU"), other, node.Ranks[local], gpu)
+				"%s starts %d ranks on %s: ranks %d and %d both use GPU %d", node.Name, len(node.Ranks), phrase.Plural(distinct, "GPU"), other, node.Ranks[local], gpu)
 			return
 		}
 		holder[gpu] = node.Ranks[local]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/links"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/ranks"
 )
 
@@ -127,8 +128,8 @@ func (c *faultCase) explain(f fault, kind ranks.Kind) (code finding.Code, proble
 		for i, n := range c.nodes {
 			names[i] = n.Name
 		}
-		return finding.TensorAcrossNodes, fmt.Sprintf("crosses %s, so every layer waits for the network", finding.Names(names)),
-			fmt.Sprintf("Make %s the fastest axis, with a size that divides the %s of a node.", kind.Name, finding.Plural(len(node.Ranks), "rank"))
+		return finding.TensorAcrossNodes, fmt.Sprintf("crosses %s, so every layer waits for the network", phrase.List(names)),
+			fmt.Sprintf("Make %s the fastest axis, with a size that divides the %s of a node.", kind.Name, phrase.Plural(len(node.Ranks), "rank"))
 	case acrossIslands:
 		var islands []string
 		for _, island := range node.Machine.Links.Islands(c.part.gpus) {
@@ -154,5 +155,5 @@ func pairList(pairs [][2]int, peers *links.Matrix) string {
 			names[i] += " (" + string(peers.Peer(pair[0], pair[1])) + ")"
 		}
 	}
-	return finding.Names(names)
+	return phrase.List(names)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // master reads torch's rendezvous address, which any launcher's job may set.
@@ -45,7 +46,7 @@ func (r *reader) endpoints(name string) []string {
 			if !badSeen {
 				r.badEndpoint(name, endpoint, i, len(list))
 			}
-			badSeen = true
+			badSeen, list[i] = true, withoutUser(endpoint)
 		case repeated && !repeatSeen:
 			repeatSeen = true
 			r.fail(finding.DuplicateAddress, name, "Give each process a port of its own.",
@@ -59,19 +60,24 @@ func (r *reader) endpoints(name string) []string {
 func (r *reader) badEndpoint(name, endpoint string, index, count int) {
 	if endpoint == "" {
 		r.fail(finding.BadValue, name, "Remove the trailing or doubled comma, or unset an empty list.",
-			"entry %d of %s is empty, but Paddle counts it, and so expects %s", index, name, finding.Plural(count, "process"))
+			"entry %d of %s is empty, but Paddle counts it, and so expects %s", index, name, phrase.Plural(count, "process"))
 		return
 	}
 	r.fail(finding.BadValue, name, "Write HOST:PORT entries with commas between them, and no spaces.",
 		"entry %d of %s is %s, which is not HOST:PORT", index, name, quoteAddress(endpoint))
 }
 
-// quoteAddress hides the user and password of what was meant as a URL.
-func quoteAddress(text string) string {
-	if at := strings.LastIndexByte(text, '@'); at >= 0 {
-		text = "..." + text[at:]
+// withoutUser hides the user and password of what was meant as a URL.
+func withoutUser(address string) string {
+	if at := strings.LastIndexByte(address, '@'); at >= 0 {
+		return "..." + address[at:]
 	}
-	return strconv.Quote(text[:min(len(text), 80)])
+	return address
+}
+
+func quoteAddress(address string) string {
+	address = withoutUser(address)
+	return strconv.Quote(address[:min(len(address), 80)])
 }
 
 func isEndpoint(endpoint string) bool {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // compare finds the mistakes that no single process can see.
@@ -88,11 +89,11 @@ func (j *Job) agree(code finding.Code, variable, subject, remedy string, value f
 	for _, c := range all {
 		view := c.key + " in " + c.processes[0].Source
 		if others := len(c.processes) - 1; others > 0 {
-			view += " and " + finding.Plural(others, "other")
+			view += " and " + phrase.Plural(others, "other")
 		}
 		views, witnesses = append(views, view), append(witnesses, c.processes[0])
 	}
-	j.fail(witnesses, code, variable, remedy, "the processes disagree on %s: %s", subject, finding.Names(views))
+	j.fail(witnesses, code, variable, remedy, "the processes disagree on %s: %s", subject, phrase.List(views))
 	return false
 }
 
@@ -169,6 +170,6 @@ func (j *Job) checkMissing(role Role, noun string, count func(*Process) Number) 
 	}
 	if len(gaps) > 0 {
 		j.fail(nil, finding.MissingRank, model.names.rank, "Start a process for each; or pass --partial if these dumps are only some of the job's.",
-			"no process is %s %s of %d%s, so the others will wait for ever", noun, finding.Names(gaps), total, from(model.names.rank))
+			"no process is %s %s of %d%s, so the others will wait for ever", noun, phrase.List(gaps), total, from(model.names.rank))
 	}
 }

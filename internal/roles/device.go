@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 const maskVariable = "CUDA_VISIBLE_DEVICES"
@@ -31,7 +32,7 @@ func (r *reader) chooseDevice() {
 	}
 	if index >= Number(len(visible)) {
 		r.fail(finding.LocalRankNoDevice, name, r.deviceRemedy(), "%s is %d, but %s=%s shows only %s, numbered from 0",
-			name, index, maskVariable, strings.Join(visible, ","), finding.Plural(len(visible), "device"))
+			name, index, maskVariable, strings.Join(visible, ","), phrase.Plural(len(visible), "device"))
 	}
 	switch {
 	case len(visible) == 1:

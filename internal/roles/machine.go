@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // checkLocalRanks finds a local rank used twice on a node. Two launchers on one
@@ -33,7 +34,7 @@ func (j *Job) checkLocalRanks() {
 		if p := c.processes[0]; p.LocalSize > 0 && p.WorkerNum >= p.LocalSize && len(c.processes) > int(p.WorkerNum/p.LocalSize) {
 			j.fail(c.processes, finding.DuplicateLocalRank, p.names.localRank, remedy,
 				"%d processes have local rank %d%s, but a world of %d has room for only %s of %d",
-				len(c.processes), p.LocalRank, from(p.names.localRank), p.WorkerNum, finding.Plural(int(p.WorkerNum/p.LocalSize), "node"), p.LocalSize)
+				len(c.processes), p.LocalRank, from(p.names.localRank), p.WorkerNum, phrase.Plural(int(p.WorkerNum/p.LocalSize), "node"), p.LocalSize)
 		}
 	}
 }
@@ -70,7 +71,7 @@ func rankList(processes []*Process) string {
 	for i, p := range processes {
 		names[i] = p.WorkerIndex.String()
 	}
-	return finding.Names(names)
+	return phrase.List(names)
 }
 
 const loopbackRemedy = "Use an address that the other hosts can reach."

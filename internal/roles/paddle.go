@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // The variables of Paddle's role maker.
@@ -78,12 +79,12 @@ func (r *reader) checkDeclaredWorkers(declared Number) {
 	if !declared.Known() || declared == Number(listed) {
 		return
 	}
-	list := fmt.Sprintf("%s lists %s", trainerEndpoints, finding.Plural(listed, "endpoint"))
+	list := fmt.Sprintf("%s lists %s", trainerEndpoints, phrase.Plural(listed, "endpoint"))
 	if !r.has(trainerEndpoints) {
 		list = trainerEndpoints + " is not set"
 	}
 	r.fail(finding.CountMismatch, trainersNum, "List one endpoint for each worker, and set "+trainersNum+" to their number.",
-		"%s is %d, but %s; the role maker concludes %s", trainersNum, declared, list, finding.Plural(int(r.WorkerNum), "worker"))
+		"%s is %d, but %s; the role maker concludes %s", trainersNum, declared, list, phrase.Plural(int(r.WorkerNum), "worker"))
 }
 
 func (r *reader) checkCurrentEndpoint() {

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/links"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/placement"
 	"github.com/gpuci/gpuci/internal/ranks"
 )
@@ -25,7 +25,7 @@ func (s Style) Check(w io.Writer, r *placement.Result, colourBy ranks.Kind) erro
 	if len(r.Nodes) == 0 {
 		fmt.Fprintln(&out, "No machines are given, so the ranks are not placed.")
 	} else {
-		fmt.Fprintf(&out, "on %s%s\n\n", finding.Plural(len(r.Nodes), "node"), cardNames(r))
+		fmt.Fprintf(&out, "on %s%s\n\n", phrase.Plural(len(r.Nodes), "node"), cardNames(r))
 		s.writeGrid(&out, r.Nodes, colourBy)
 	}
 	if len(r.Kinds) > 0 {
@@ -34,7 +34,7 @@ func (s Style) Check(w io.Writer, r *placement.Result, colourBy ranks.Kind) erro
 	}
 	for _, advice := range r.Advice {
 		fmt.Fprintf(&out, "\nA better device order for %s, on %s:\n  %s\n",
-			strings.Join(advice.Improves, " and "), printable(finding.Names(nodeNames(advice.Nodes))), s.paint(green, advice.Setting()))
+			strings.Join(advice.Improves, " and "), phrase.Printable(phrase.List(nodeNames(advice.Nodes))), s.paint(green, advice.Setting()))
 	}
 	s.writeFindings(&out, r.Findings, true)
 	_, err := out.WriteTo(w)
@@ -71,7 +71,7 @@ func cardNames(r *placement.Result) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return " with " + printable(strings.Join(names, ", "))
+	return " with " + phrase.Printable(strings.Join(names, ", "))
 }
 
 func nodeNames(nodes []*placement.Node) []string {
@@ -112,7 +112,7 @@ func brief(group []int) string {
 func describe(c placement.Connection) string {
 	var parts []string
 	if c.Nodes > 1 {
-		parts = append(parts, "network, "+finding.Plural(c.Nodes, "node"))
+		parts = append(parts, "network, "+phrase.Plural(c.Nodes, "node"))
 	}
 	switch {
 	case c.Link == links.Unknown && c.Nodes == 1:
@@ -124,13 +124,13 @@ func describe(c placement.Connection) string {
 		parts = append(parts, string(c.Link))
 	}
 	if c.Islands > 1 {
-		parts = append(parts, finding.Plural(c.Islands, "NVLink island"))
+		parts = append(parts, phrase.Plural(c.Islands, "NVLink island"))
 	}
 	if c.NUMAPairs > 0 {
-		parts = append(parts, finding.Plural(c.NUMAPairs, "pair")+" across NUMA")
+		parts = append(parts, phrase.Plural(c.NUMAPairs, "pair")+" across NUMA")
 	}
 	if c.NoPeerPairs > 0 {
-		parts = append(parts, finding.Plural(c.NoPeerPairs, "pair")+" with no peer access")
+		parts = append(parts, phrase.Plural(c.NoPeerPairs, "pair")+" with no peer access")
 	}
 	if len(parts) == 0 {
 		return "none: ranks are missing or share a GPU"

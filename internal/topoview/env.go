@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/roles"
 )
 
@@ -48,26 +48,22 @@ func EnvJSON(w io.Writer, job *roles.Job) error {
 }
 
 func processRows(p *roles.Process) [][]string {
-	worker := place(p.WorkerIndex, p.WorkerNum)
-	switch {
-	case p.Role == roles.Server:
-		worker = "none of " + p.WorkerNum.String()
-	case p.FirstWorker:
-		worker += ", the first"
+	worker, server := []string{"worker", place(p.WorkerIndex, p.WorkerNum)}, []string{"servers", ""}
+	if p.FirstWorker {
+		worker[1] += ", the first"
 	}
-	servers := ""
 	if p.Role == roles.Server {
-		servers = place(p.ServerIndex, roles.Number(p.ServerNum))
+		worker, server = []string{"workers", p.WorkerNum.String()}, []string{"server", place(p.ServerIndex, roles.Number(p.ServerNum))}
 	} else if p.Launcher == roles.Paddle {
-		servers = "none of " + strconv.Itoa(p.ServerNum)
+		server[1] = strconv.Itoa(p.ServerNum)
 	}
 	return slices.DeleteFunc([][]string{
 		{"launcher", launcherName(p)},
 		{"role", string(p.Role)},
-		{"worker", worker},
-		{"worker endpoints", finding.Names(p.WorkerEndpoints)},
-		{"server", servers},
-		{"server endpoints", finding.Names(p.ServerEndpoints)},
+		worker,
+		{"worker endpoints", phrase.List(p.WorkerEndpoints)},
+		server,
+		{"server endpoints", phrase.List(p.ServerEndpoints)},
 		{"own endpoint", p.CurrentEndpoint},
 		{"master", p.Master},
 		{"local rank", place(p.LocalRank, p.LocalSize)},

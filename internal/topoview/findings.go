@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // shownPerCode is how many findings of one code the text shows.
@@ -23,11 +24,11 @@ func (s Style) writeFindings(out *bytes.Buffer, findings finding.List, withSourc
 		if f.Severity == finding.Error {
 			colour = red
 		}
-		fmt.Fprintf(out, "\n%s [%s]: %s\n", s.paint(colour, string(f.Severity)), f.Code, printable(f.Message))
+		fmt.Fprintf(out, "\n%s [%s]: %s\n", s.paint(colour, string(f.Severity)), f.Code, phrase.Printable(f.Message))
 		if withSources && len(f.Sources) > 0 {
-			fmt.Fprintf(out, "  in: %s\n", printable(finding.Names(f.Sources)))
+			fmt.Fprintf(out, "  in: %s\n", phrase.Printable(phrase.List(f.Sources)))
 		}
-		fmt.Fprintf(out, "  fix: %s\n", printable(f.Remedy))
+		fmt.Fprintf(out, "  fix: %s\n", phrase.Printable(f.Remedy))
 		if more := total[f.Code] - shownPerCode; shown[f.Code] == shownPerCode && more > 0 {
 			fmt.Fprintf(out, "  (--json lists %d more of this code)\n", more)
 		}
@@ -36,5 +37,5 @@ func (s Style) writeFindings(out *bytes.Buffer, findings finding.List, withSourc
 		fmt.Fprintf(out, "\n%s\n", s.paint(green, "No findings."))
 		return
 	}
-	fmt.Fprintf(out, "\n%s, %s.\n", finding.Plural(findings.Count(finding.Error), "error"), finding.Plural(findings.Count(finding.Warning), "warning"))
+	fmt.Fprintf(out, "\n%s, %s.\n", phrase.Plural(findings.Count(finding.Error), "error"), phrase.Plural(findings.Count(finding.Warning), "warning"))
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gpuci/gpuci/internal/links"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/placement"
 	"github.com/gpuci/gpuci/internal/ranks"
 )
@@ -43,7 +44,7 @@ func (s Style) writeGrid(out *bytes.Buffer, nodes []*placement.Node, kind ranks.
 		rows[i] = occupants(node, links.MaxGPUs)
 		cut = cut || len(rows[i]) > gridGPUs
 		rows[i] = rows[i][:min(len(rows[i]), gridGPUs)]
-		nameWidth, columns = max(nameWidth, utf8.RuneCountInString(node.Name)), max(columns, len(rows[i]))
+		nameWidth, columns = max(nameWidth, utf8.RuneCountInString(phrase.Printable(node.Name))), max(columns, len(rows[i]))
 		for _, on := range rows[i] {
 			cellWidth = max(cellWidth, len(cellText(on, kind)))
 		}
@@ -54,7 +55,7 @@ func (s Style) writeGrid(out *bytes.Buffer, nodes []*placement.Node, kind ranks.
 	}
 	fmt.Fprintln(out, strings.TrimRight(header, " "))
 	for i, node := range shown {
-		line := fmt.Sprintf("%-*s ", nameWidth, printable(node.Name))
+		line := fmt.Sprintf("%-*s ", nameWidth, phrase.Printable(node.Name))
 		for _, on := range rows[i] {
 			line += s.paint(cellColour(on, kind), fmt.Sprintf(" %*s ", cellWidth, cellText(on, kind)))
 		}

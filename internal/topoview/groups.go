@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/document"
-	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/ranks"
 )
 
@@ -25,7 +25,7 @@ func Groups(w io.Writer, layout *ranks.Layout, kinds []ranks.Kind) error {
 	fmt.Fprintln(out, layout)
 	var text []byte
 	for _, kind := range kinds {
-		fmt.Fprintf(out, "\n%s: %s of %d\n ", kind.Name, finding.Plural(kind.Count(), "group"), kind.Size())
+		fmt.Fprintf(out, "\n%s: %s of %d\n ", kind.Name, phrase.Plural(kind.Count(), "group"), kind.Size())
 		column := 1
 		for group := range kind.Groups() {
 			text = appendList(append(text[:0], ' '), group, " ")

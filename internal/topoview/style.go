@@ -10,9 +10,9 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // Style says how text is decorated. The zero Style is plain.
@@ -52,7 +52,10 @@ func writeTable(out *bytes.Buffer, rows [][]string) {
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for _, cell := range row {
-			fmt.Fprint(table, printable(cell), "\t")
+			if cell != "" {
+				cell = phrase.Printable(cell)
+			}
+			fmt.Fprint(table, cell, "\t")
 		}
 		fmt.Fprintln(table)
 	}
@@ -60,16 +63,6 @@ func writeTable(out *bytes.Buffer, rows [][]string) {
 	for line := range strings.Lines(aligned.String()) {
 		fmt.Fprintln(out, strings.TrimRight(line, " \n"))
 	}
-}
-
-// printable keeps a name from moving the cursor or breaking a line.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }
 
 type object = map[string]any

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/links"
+	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/placement"
 	"github.com/gpuci/gpuci/internal/ranks"
 )
@@ -50,17 +50,17 @@ func SVG(r *placement.Result, first ranks.Kind) []byte {
 		p.node(node)
 	}
 	if more := len(r.Nodes) - svgNodes; more > 0 {
-		p.line("faint", "and "+finding.Plural(more, "more node"))
+		p.line("faint", "and "+phrase.Plural(more, "more node"))
 	}
 	p.y += padding
 	for _, f := range r.Findings.Sorted()[:min(len(r.Findings), shownPerCode)] {
 		p.paragraph(string(f.Severity), fmt.Sprintf("%s [%s]: %s", f.Severity, f.Code, f.Message))
 	}
 	if more := len(r.Findings) - shownPerCode; more > 0 {
-		p.line("faint", "and "+finding.Plural(more, "more finding"))
+		p.line("faint", "and "+phrase.Plural(more, "more finding"))
 	}
 	for _, advice := range r.Advice[:min(len(r.Advice), shownPerCode)] {
-		p.paragraph("bold", "Better on "+finding.Names(nodeNames(advice.Nodes))+": "+advice.Setting())
+		p.paragraph("bold", "Better on "+phrase.List(nodeNames(advice.Nodes))+": "+advice.Setting())
 	}
 	width, height := p.width+margin, p.y+margin
 	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">`+"\n"+
