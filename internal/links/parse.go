@@ -81,14 +81,13 @@ func (p *parser) leftover(found *Matrix) error {
 
 // table reads a header, which a narrow terminal may have wrapped, and its rows.
 func (p *parser) table() (*Matrix, error) {
-	t := table{path: p.path}
-	headerLine := p.next + 1
+	first, headerLine := p.next, p.next+1
 	for ; ; p.next++ {
 		if _, isRow := parseRow(p.lines[p.next]); isRow {
 			break
 		}
-		t.header += p.lines[p.next] + " "
 	}
+	t := table{path: p.path, header: strings.Join(p.lines[first:p.next], " ")}
 	columns := gpuColumns(t.header)
 	if len(columns) > MaxGPUs {
 		return nil, document.Errorf(p.path, headerLine, "the matrix has %d GPUs, and the limit is %d", len(columns), MaxGPUs)

@@ -12,10 +12,13 @@ const digits = "0123456789"
 // begins another, so glued cells split in one way only.
 var cellLabels = []string{"X", "PIX", "PXB", "PHB", "NODE", "SYS", "SOC", "OK", "CNS", "GNS", "TNS", "NS", "DR", "U"}
 
+// escapedBlanks are the ways in which logs and web pages spell a blank.
+var escapedBlanks = strings.NewReplacer(`\t`, " ", "^I", " ", "#011", " ", "&nbsp;", " ")
+
 // clean returns a line in upper case, with spaces for its colour codes, table
 // rules and every sort of blank.
 func clean(line string) string {
-	line = strings.NewReplacer(`\t`, " ", "^I", " ", "#011", " ", "&nbsp;", " ").Replace(dropColours(line))
+	line = escapedBlanks.Replace(dropColours(line))
 	return strings.Map(func(r rune) rune {
 		if r > unicode.MaxASCII || unicode.IsControl(r) || strings.ContainsRune("|*`\"", r) {
 			return ' '
