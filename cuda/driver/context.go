@@ -61,7 +61,7 @@ func (c *Context) Expect(work time.Duration) { c.Device.watch.work.Store(int64(w
 // that is already enabled is no error.
 func (c *Context) EnablePeer(peer *Context) error {
 	err := c.call("cuCtxEnablePeerAccess", func() C.gpuci_enum { return C.gpuci_cuCtxEnablePeerAccess(peer.handle, 0) })
-	if errors.Is(err, Result(C.GPUCI_CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)) {
+	if errors.Is(err, CodeError(C.GPUCI_CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)) {
 		return nil
 	}
 	return err

@@ -28,21 +28,21 @@ var (
 	ErrHung     = errors.New("the GPU does not answer")
 )
 
-// Result is a CUresult other than success.
-type Result uint32
+// CodeError is a CUresult other than success.
+type CodeError uint32
 
-// Results that callers tell apart, with errors.Is.
+// Codes that callers tell apart, with errors.Is.
 const (
-	ErrOutOfMemory Result = C.GPUCI_CUDA_ERROR_OUT_OF_MEMORY
-	ErrStubLibrary Result = C.GPUCI_CUDA_ERROR_STUB_LIBRARY
+	ErrOutOfMemory CodeError = C.GPUCI_CUDA_ERROR_OUT_OF_MEMORY
+	ErrStubLibrary CodeError = C.GPUCI_CUDA_ERROR_STUB_LIBRARY
 )
 
-func (r Result) Error() string {
+func (e CodeError) Error() string {
 	var name *C.char
-	if C.gpuci_cuGetErrorName(C.gpuci_enum(r), &name) != 0 || name == nil {
-		return fmt.Sprintf("CUDA error %d", uint32(r))
+	if C.gpuci_cuGetErrorName(C.gpuci_enum(e), &name) != 0 || name == nil {
+		return fmt.Sprintf("CUDA error %d", uint32(e))
 	}
-	return fmt.Sprintf("%s (%d)", C.GoString(name), uint32(r))
+	return fmt.Sprintf("%s (%d)", C.GoString(name), uint32(e))
 }
 
 // Driver is the loaded library. It stays loaded until the process ends.

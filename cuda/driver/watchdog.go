@@ -23,10 +23,10 @@ func (w *watchdog) call(symbol string, function func() C.gpuci_enum) error {
 	if hang := w.hang.Load(); hang != nil {
 		return *hang
 	}
-	done := make(chan Result, 1)
+	done := make(chan CodeError, 1)
 	go func() {
 		runtime.LockOSThread()
-		result := Result(function())
+		result := CodeError(function())
 		runtime.UnlockOSThread()
 		done <- result
 	}()
@@ -45,7 +45,7 @@ func (w *watchdog) call(symbol string, function func() C.gpuci_enum) error {
 
 // await spends the timeout in steps, so that time in which the process was suspended is at most
 // one of them.
-func await(done <-chan Result, timeout time.Duration) (result Result, returned bool) {
+func await(done <-chan CodeError, timeout time.Duration) (result CodeError, returned bool) {
 	const steps = 4
 	for range steps {
 		select {

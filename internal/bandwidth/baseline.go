@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // Baseline is a saved report that later runs are held against. A nil Baseline has no figures.
@@ -55,7 +56,7 @@ func (b *Baseline) Admit(card *Card) error {
 		if saved.sameModel(card.Properties) {
 			return document.Errorf(b.path, 0, "the baseline has no sound figures for %s: its verdict there is %s", card, saved.Verdict)
 		}
-		models = append(models, fmt.Sprintf("%s with %d multiprocessors", saved.Name, saved.Multiprocessors))
+		models = append(models, fmt.Sprintf("%s with %d multiprocessors", phrase.Printable(saved.Name), saved.Multiprocessors))
 	}
 	slices.Sort(models)
 	return document.Errorf(b.path, 0, "the baseline is of another card model (%s) than %s with %d",

@@ -64,9 +64,12 @@ func (g Gate) Judge(report *Report) {
 		g.judgeLink(link, report.Cards)
 		report.Findings = append(report.Findings, link.findings()...)
 	}
+	for _, lost := range report.Lost {
+		report.Findings = append(report.Findings, Finding{Verdict: Inconclusive, Cards: []int{}, Message: "a card is missing: " + lost})
+	}
 	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return b.Verdict.gravity() - a.Verdict.gravity() })
 	report.Verdict = Inconclusive
-	if len(report.Cards) > 0 {
+	if len(report.Cards) > 0 && len(report.Lost) == 0 {
 		report.Verdict = Healthy
 	}
 	for _, card := range report.Cards {

@@ -85,6 +85,12 @@ func TestVerdictsOfCards(t *testing.T) {
 	}
 }
 
+func TestSoundCardsDoNotMakeUpForALostOne(t *testing.T) {
+	report := &Report{Cards: []*Card{cardAt(0, 3100)}, Lost: []string{"NVML's GPU 1"}}
+	defaultGate().Judge(report)
+	wantVerdict(t, report, Inconclusive, "a card is missing: NVML's GPU 1")
+}
+
 func TestOnlyTheNamedStandardsApply(t *testing.T) {
 	gate := defaultGate()
 	gate.Against = []Standard{AgainstPeak}

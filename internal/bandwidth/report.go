@@ -3,6 +3,8 @@ package bandwidth
 import (
 	"fmt"
 	"slices"
+
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // Report is the result of one run.
@@ -16,6 +18,8 @@ type Report struct {
 	Findings    []Finding `json:"findings"`
 	Cards       []*Card   `json:"cards"`
 	Links       []*Link   `json:"links"`
+	// Lost describes cards that should have been measured, and that CUDA does not show.
+	Lost []string `json:"lost,omitempty"`
 }
 
 // Finding is one reason why a verdict is not healthy.
@@ -60,7 +64,7 @@ func NewCard(id int, properties Properties) *Card {
 	}
 }
 
-func (c *Card) String() string { return fmt.Sprintf("GPU %d (%s)", c.ID, c.Name) }
+func (c *Card) String() string { return fmt.Sprintf("GPU %d (%s)", c.ID, phrase.Printable(c.Name)) }
 
 // All returns the reference measurements, then the selected ones.
 func (c *Card) All() []*Measurement { return slices.Concat(c.Reference, c.Measurements) }

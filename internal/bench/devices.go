@@ -8,6 +8,7 @@ import (
 	"github.com/gpuci/gpuci/cuda/driver"
 	"github.com/gpuci/gpuci/internal/bandwidth"
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/gpu"
 )
 
 // findCards describes the chosen cards without touching them, so it needs no lease.
@@ -74,7 +75,7 @@ func choose(asked []int, count int) ([]int, error) {
 }
 
 func maskHint() string {
-	if mask, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
+	if mask, set := os.LookupEnv(gpu.MaskVariable); set {
 		return fmt.Sprintf(" (CUDA_VISIBLE_DEVICES is %q)", mask)
 	}
 	return ""

@@ -30,15 +30,21 @@ func (l *launch) on(stream *driver.Stream) func(launches int) error {
 	return times(func() error { return stream.Launch(l.function, l.blocks, l.threads, l.argument) })
 }
 
-// shapeOf returns the tuned shape as far as the case has kernels for it.
+// shapeOf returns the tuned shape for the launches that it was tuned on. Any other case gets a
+// fixed one: the tuning pass may choose differently on each card and run, and those choices are
+// equally fast only where they were compared.
 func (c *card) shapeOf(k bandwidth.Case) shape {
-	s := c.shapes[k.Test.Plain()]
-	if k.Kind != bandwidth.Int4 || k.Test.Strided() || k.Pool != bandwidth.AutoBlocks {
-		s = shape{unroll: kernels.DefaultUnroll, threads: s.threads}
+	if k.Mode == bandwidth.Concurrent {
+		k.Mode = bandwidth.Sequential
 	}
+	if k.Tuned() {
+		return c.shapes[k.Test]
+	}
+	s := c.firstShape()
 	s.threads = cmp.Or(k.Threads, s.threads)
-	// These kernels start with a division or a search, so each thread should live long.
-	s.resident = s.resident || k.Test.Strided() || k.Mode == bandwidth.Distributed
+	// A thread should live long if it starts with a division or a search, or if its tile is so small
+	// that starting blocks would be the limit.
+	s.resident = k.Test.Strided() || k.Mode == bandwidth.Distributed || k.Kind != bandwidth.Int4
 	return s
 }
 

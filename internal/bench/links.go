@@ -47,12 +47,17 @@ func (r *run) measureHostLinks(ctx context.Context, p *port) error {
 func (r *run) measurePeerLinks(ctx context.Context, ports []*port) {
 	for i, a := range ports {
 		for _, b := range ports[i+1:] {
-			r.measurePair(ctx, a, b)
+			r.measurePair(ctx, a, b, len(ports)-1 > maxPeers)
 		}
 	}
 }
 
-func (r *run) measurePair(ctx context.Context, a, b *port) {
+// maxPeers is how many peers a card without an NVSwitch can have at once.
+const maxPeers = 8
+
+// measurePair leaves the pair connected for later attempts, unless connections are scarce and no
+// such attempt is due.
+func (r *run) measurePair(ctx context.Context, a, b *port, scarce bool) {
 	link := bandwidth.Link{From: a.end(), To: b.end(), Route: bandwidth.Direct, Reason: "peer access is enabled"}
 	refusal, err := connect(a, b)
 	if err != nil {
@@ -63,7 +68,15 @@ func (r *run) measurePair(ctx context.Context, a, b *port) {
 		link.Route, link.Reason = bandwidth.ThroughHost, refusal
 	}
 	link.Medium, link.PeakGBs = ratingBetween(a.card, b.card)
+	first := len(r.report.Links)
 	r.addLinks(ctx, link, a.sendTo(b), b.sendTo(a))
+	if !scarce || refusal != "" {
+		return
+	}
+	if r.Gate.Judge(r.report); !slices.ContainsFunc(r.report.Links[first:], (*bandwidth.Link).Doubtful) {
+		a.fail(a.context.DisablePeer(b.context))
+		b.fail(b.context.DisablePeer(a.context))
+	}
 }
 
 // addLinks measures a link one way, the other way, and both ways at once.

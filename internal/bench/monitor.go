@@ -2,7 +2,9 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -31,11 +33,25 @@ func (r *run) attachMonitors() {
 	}
 	r.report.Driver, _ = library.Version()
 	known, _ := library.Cards()
+	r.noteLostCards(known)
 	for _, c := range r.cards {
 		// CUDA gives a MIG instance's UUID without saying that it is one.
 		id := strings.TrimPrefix(c.device.UUID, "GPU-")
 		if i := slices.IndexFunc(known, func(k *gpu.Card) bool { return k.Err == nil && strings.HasSuffix(k.UUID, id) }); i >= 0 {
 			c.monitor.card, c.result.UUID = known[i], known[i].UUID
+		}
+	}
+}
+
+// noteLostCards keeps a machine from passing on its remaining cards, since CUDA may simply leave
+// out one that has fallen off the bus.
+func (r *run) noteLostCards(known []*gpu.Card) {
+	if _, masked := os.LookupEnv(gpu.MaskVariable); masked || r.Devices != nil || len(known) <= len(r.report.Cards) {
+		return
+	}
+	for _, card := range known {
+		if errors.Is(card.Err, gpu.ErrLost) {
+			r.report.Lost = append(r.report.Lost, fmt.Sprintf("NVML's GPU %d: %v", card.Index, card.Err))
 		}
 	}
 }

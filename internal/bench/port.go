@@ -76,7 +76,7 @@ func (p *port) reach(peer *port) (refusal string, err error) {
 		return "the driver offers no peer access", nil
 	}
 	err = p.context.EnablePeer(peer.context)
-	if _, refused := errors.AsType[driver.Result](err); refused {
+	if _, refused := errors.AsType[driver.CodeError](err); refused {
 		return fmt.Sprintf("%s could not enable peer access to %s: %v", p.end(), peer.end(), err), nil
 	}
 	return "", err

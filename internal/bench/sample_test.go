@@ -7,6 +7,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/gpuci/gpuci/cuda/driver"
+	"github.com/gpuci/gpuci/internal/testenv"
 )
 
 // scripted is work whose launches take the given times, the last one over and over. The first is
@@ -63,6 +66,26 @@ func TestTheWatchdogIsToldOfLongSamples(t *testing.T) {
 		_, _, err := effort{launches: 100}.sample(t.Context(), &scripted{[]time.Duration{time.Second}}, 1, func(d time.Duration) { told = append(told, d) })
 		if err != nil || len(told) != 2 || told[0] < 101*time.Second || told[1] != 0 {
 			t.Errorf("it was told %v: %v", told, err)
+		}
+	})
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestAnUntimedLaunchLeadsTheSamples(t *testing.T) {
+	testenv.Inside(t, func(*testenv.Machine) {
+		c := &card{context: must(must(must(driver.Open(time.Minute)).Device(0)).Open())}
+		stream, buffer := must(c.context.NewStream()), must(c.context.Allocate(1<<20))
+		launched := 0
+		enqueue := times(func() error { launched++; return stream.Zero(buffer.Address, buffer.Size) })
+		seconds := must(eventTimer{c, stream, enqueue}.take(2, 3))
+		if launched != 7 || len(seconds) != 2 || seconds[0] != seconds[1] {
+			t.Errorf("%d launches gave %v", launched, seconds)
 		}
 	})
 }

@@ -5,7 +5,26 @@ import (
 	"testing"
 
 	"github.com/gpuci/gpuci/cuda/driver"
+	"github.com/gpuci/gpuci/internal/bandwidth"
 )
+
+// Otherwise two sound cards that were tuned differently could fail each other.
+func TestOnlyTunedCasesDependOnTheTuning(t *testing.T) {
+	tuned := shape{unroll: 1, streaming: true, threads: 1024}
+	c := &card{device: &driver.Device{MaxThreads: 1024}, shapes: map[bandwidth.Test]shape{bandwidth.Read: tuned}}
+	for k, want := range map[bandwidth.Case]shape{
+		{Test: "read", Mode: "seq", Pool: "auto", Kind: "int4"}:              tuned,
+		{Test: "read", Mode: "con", Pool: "auto", Kind: "int4"}:              tuned,
+		{Test: "read", Mode: "seq", Pool: "auto", Kind: "int4", Threads: 64}: {unroll: 4, threads: 64},
+		{Test: "read", Mode: "dis", Pool: "auto", Kind: "int4"}:              {unroll: 4, threads: 256, resident: true},
+		{Test: "read", Mode: "seq", Pool: "auto", Kind: "char"}:              {unroll: 4, threads: 256, resident: true},
+		{Test: "rread", Mode: "seq", Pool: "auto", Kind: "int4"}:             {unroll: 4, threads: 256, resident: true},
+	} {
+		if got := c.shapeOf(k); got != want {
+			t.Errorf("%s has the shape %+v, want %+v", k, got, want)
+		}
+	}
+}
 
 func TestSearchFindsTheFastestShape(t *testing.T) {
 	c := &card{device: &driver.Device{MaxThreads: 1024}}

@@ -60,6 +60,14 @@ func TestEachPairSaysItsRouteAndWhy(t *testing.T) {
 	m.wantReleased()
 }
 
+func TestMoreCardsThanACardHasPeersAllGoDirect(t *testing.T) {
+	report := newMachine(t, "10x32MiB"+small).report(exit.OK, "-t none --links peer --link-size 4KiB -l 1")
+	staged := slices.ContainsFunc(report.Links, func(l *bandwidth.Link) bool { return l.Route != bandwidth.Direct })
+	if staged || len(report.Links) != 3*45 {
+		t.Errorf("of %d links, some go through the host: %t", len(report.Links), staged)
+	}
+}
+
 func TestLinkFaults(t *testing.T) {
 	for fault, c := range map[testenv.Fault]struct {
 		links    string

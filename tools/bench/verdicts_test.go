@@ -136,6 +136,12 @@ func TestACacheIsNotMistakenForTheMemory(t *testing.T) {
 	}
 }
 
+func TestALostCardIsNeverHealthy(t *testing.T) {
+	m := newMachine(t, "2x32MiB"+small)
+	m.SetFaults(testenv.Lost(0))
+	wantVerdicts(t, m.report(exit.NoAnswer, "-t none -o page.html"), inconclusive, healthy)
+}
+
 func TestNoGPUIsNoAnswer(t *testing.T) {
 	wantText(t, newMachine(t, "none").run(exit.NoAnswer, "").Stderr, "CUDA_ERROR_NO_DEVICE")
 }

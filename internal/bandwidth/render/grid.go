@@ -171,6 +171,9 @@ func linkGrid(links []*bandwidth.Link) grid {
 
 // coverage describes a card in one line.
 func coverage(card *bandwidth.Card) string {
+	if card.ScratchBytes == 0 {
+		return strings.TrimPrefix(card.UUID+"; not measured", "; ")
+	}
 	peak := "no rated peak"
 	if card.PeakGBs > 0 {
 		peak = "rated peak " + gbs(card.PeakGBs) + " GB/s"

@@ -61,7 +61,7 @@ func writeLinks(out *bytes.Buffer, report *bandwidth.Report, detail Detail) {
 func skippedGrid(skipped []bandwidth.Skipped) grid {
 	g := grid{{"SKIPPED", "REASON"}}
 	for _, s := range skipped {
-		g = append(g, []string{s.Case.String(), s.Reason})
+		g = append(g, []string{s.String(), s.Reason})
 	}
 	return g
 }
