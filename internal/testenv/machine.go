@@ -105,7 +105,9 @@ func (m *Machine) Vars() []string { return slices.Clone(m.settings) }
 // Bazel or a wrapper around the test put there, then Vars, then extra. Each name appears once.
 func (m *Machine) Env(extra ...string) []string {
 	env := slices.DeleteFunc(os.Environ(), isOuter)
-	for _, variable := range slices.Concat(m.settings, extra) {
+	// A program built with the race detector would otherwise sleep for a second as it exits.
+	quickExit := "GORACE=" + strings.TrimSpace("atexit_sleep_ms=0 "+os.Getenv("GORACE"))
+	for _, variable := range slices.Concat([]string{quickExit}, m.settings, extra) {
 		name, _, _ := strings.Cut(variable, "=")
 		env = append(slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, name+"=") }), variable)
 	}
