@@ -73,7 +73,7 @@ ASSUME(nvml_handles, "A card is found by index or UUID, and wrong ones and short
 
 ASSUME(nvml_ignores_mask, "NVML ignores CUDA_VISIBLE_DEVICES") {
   setenv("CUDA_VISIBLE_DEVICES", "", 1);
-  Note("%zu cards", NvmlCards().size());
+  Note("it counts %zu", NvmlCards().size());
 }
 
 ASSUME(identity_agrees, "CUDA and NVML give a card the same UUID, name and PCI address") {
