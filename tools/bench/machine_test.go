@@ -59,8 +59,8 @@ func (m machine) report(status int, line string) *bandwidth.Report {
 func (m machine) wantReleased() {
 	m.t.Helper()
 	record := m.Record()
-	abandoned := slices.ContainsFunc(record.Events, func(e testenv.Event) bool { return e.Event == "exit" })
-	if len(record.Holdings) == 0 || len(record.Leaks()) > 0 || abandoned {
+	closed := slices.DeleteFunc(slices.Clone(record.Events), func(e testenv.Event) bool { return e.Event != "close" })
+	if len(closed) == 0 || len(closed) != len(record.Holdings) || len(record.Leaks()) > 0 {
 		m.t.Errorf("the bench did not release all that it made:\n%s", record)
 	}
 }
