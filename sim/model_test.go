@@ -79,9 +79,7 @@ func TestPeerCopiesAreDirectOnlyWithAccess(t *testing.T) {
 	testenv.Inside(t, func(m *testenv.Machine) {
 		from, to := newRig(t, 0), newRig(t, 1)
 		send := func() error { return from.stream.Send(to.context, to.buffer, from.buffer, payload) }
-		for fault, want := range map[testenv.Fault]error{
-			"no-peer card=0 peer=1": driver.ErrPeerUnsupported, "refuse-peer card=0": driver.ErrTooManyPeers,
-		} {
+		for fault, want := range map[testenv.Fault]driver.CodeError{"no-peer card=0 peer=1": 217, "refuse-peer card=0": 711} {
 			m.SetFaults(fault)
 			if err := from.context.EnablePeer(to.context); !errors.Is(err, want) {
 				t.Errorf("%s: got %v, want %v", fault, err, want)
