@@ -65,7 +65,7 @@ func TestPlainCTestSharesTheCardsByTheRules(t *testing.T) {
 	// The three small tests wait for each other, on two cards. CTest starts the costliest first.
 	p.Machine = testenv.NewMachine(t, testenv.Cards("2x4GiB"))
 	p.write("CTestTestfile.cmake", suite("meet=3:together")+declare("new", "alloc-each=10MiB")+
-		"set(program_TESTS new)\ninclude(rules.cmake)\nset_tests_properties(small0 small1 small2 PROPERTIES COST 1000)")
+		"set(program_TESTS new)\ninclude([["+p.dir+"/rules.cmake]])\nset_tests_properties(small0 small1 small2 PROPERTIES COST 1000)")
 	ctest := p.Command("sh", "-c", "GPUCI_RECORD_DIR=records ctest -j16 --output-on-failure")
 	ctest.Dir = p.dir
 	p.Run(pinned(t, ctest, "ctest")).Want(0)
