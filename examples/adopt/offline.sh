@@ -7,7 +7,8 @@ offline_bazel9() {
   local install_base=$1 folder=$2 name
   mkdir -p "$folder/registry"
   echo "common --registry=file://$folder/registry --lockfile_mode=off --incompatible_autoload_externally="
-  sed -n 's/^bazel_dep(name = "\([^"]*\)".*/\1/p' "$install_base/embedded_tools/MODULE.bazel" | while read -r name; do
+  # Those with no repo_name only set a least version.
+  sed -n '/repo_name = None/d; s/^bazel_dep(name = "\([^"]*\)".*/\1/p' "$install_base/embedded_tools/MODULE.bazel" | while read -r name; do
     mkdir "$folder/$name"
     echo "module(name = '$name')" >"$folder/$name/MODULE.bazel"
     echo "common --override_module=$name=$folder/$name"
