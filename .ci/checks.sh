@@ -2,16 +2,19 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # .ci/run sets prefix and linters, and reads the lists.
 
 # `race` replaces Bazel's Go outputs, so it comes last.
-bazel_checks=(test gazelle race)
-source_checks=(buildifier shellcheck python vet golangci windows)
+bazel_checks=(test gazelle remote adopt race)
+source_checks=(buildifier shellcheck python workflow vet golangci windows)
+
+# The adoption example that builds gpuci in another workspace finds most of its work done here.
+export DISK_CACHE=${DISK_CACHE:-$cache_dir/disk}
 
 check_test() {
-  tools/bazel test //... --config=gpu
+  tools/bazel test //... --config=gpu --disk_cache="$DISK_CACHE"
 }
 
 # This is also the run without --config=gpu. The tools that the tests start have the detector too.
 check_race() {
-  tools/bazel test //... --config=race
+  tools/bazel test //... --config=race --disk_cache="$DISK_CACHE"
 }
 
 check_gazelle() {

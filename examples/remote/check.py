@@ -90,7 +90,7 @@ def sharing() -> None:
             others = {test for test, card in live.values() if card == event["card"] and test != event["test"]}
             pairs |= {(GROUPS[event["test"]], GROUPS[test]) for test in others}
             live[event["context"]] = event["test"], event["card"]
-        elif event["event"] == "close":
+        elif event["event"] == "release":
             del live[event["context"]]
     expect("the driver saw every GPU test", {event["test"] for event in events}, GPU_TESTS)
     expect("shared tests overlapped, and no exclusive test had a neighbour", pairs, {("shared", "shared")})

@@ -11,7 +11,7 @@ build_worker() {
   server=$(echo "$prefix"/share/bazel/install/*/A-server.jar)
   classes=$prefix/worker-$(digest <"${BASH_SOURCE[0]}")
   once "$classes" compile_worker "$prefix" "$server" "$classes"
-  worker_command=("$prefix/bin/java" -XX:+UseParallelGC -cp "$classes:$server" "$main_class")
+  worker_command=("$prefix/bin/java" -XX:+UseSerialGC -cp "$classes:$server" "$main_class")
 }
 
 compile_worker() {
