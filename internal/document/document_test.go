@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestDecodeForgivesEditors(t *testing.T) {
@@ -26,12 +27,14 @@ func TestJSONErrorsNameTheLine(t *testing.T) {
 		"{\n\"version\": 1,\n\"n\": \"x\"\n}": `f:3: "n" must be a whole number, not string`,
 		"{\"n\": [],\n\"version\": 2}":        "f:2: format version 2 is newer",
 		"{\"version\": 0}":                    "f:1: there is no format version 0",
+		"{\"version\": 1,\n\"t\": \"noon\"}":  `f:2: "noon" is not a time`,
 		"{}":                                  `f:1: "version" is missing`,
 		"[]":                                  "f:1: the document must be an object",
 		"{\"version\": 1}\n}":                 "f:2: malformed",
 	} {
 		var into struct {
-			N int `json:"n"`
+			N int       `json:"n"`
+			T time.Time `json:"t"`
 		}
 		if err := DecodeJSON("f", []byte(text), &into); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

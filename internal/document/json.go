@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"time"
 )
 
 // Version is the format version of every JSON document that this release writes.
@@ -56,6 +57,10 @@ func Unmarshal(path string, data []byte, into any) error {
 			subject = fmt.Sprintf("%q", mismatch.Field)
 		}
 		return Errorf(path, LineAt(data, mismatch.Offset-1), "%s must be %s, not %s", subject, describe(mismatch.Type), mismatch.Value)
+	}
+	if stamp, ok := errors.AsType[*time.ParseError](err); ok {
+		at := bytes.Index(data, []byte(`"`+stamp.Value+`"`))
+		return Errorf(path, LineAt(data, int64(at)), "%q is not a time such as 2026-01-31T12:00:00Z", stamp.Value)
 	}
 	if err != nil {
 		return &Error{Path: path, Err: err}
