@@ -92,6 +92,9 @@ func (p *Profile) Save(path string) error {
 	if err != nil {
 		return &document.Error{Path: path, Err: err}
 	}
+	if len(data) > document.MaxBytes {
+		return document.Errorf(path, 0, "the profile would be too large to read back: split the suite")
+	}
 	return document.WriteFile(path, data)
 }
 

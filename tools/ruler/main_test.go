@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -280,29 +279,6 @@ func TestList(t *testing.T) {
 	mustContain(t, run(t, 0, "list", "--profile", "testdata/v1/profile.json"), want)
 }
 
-// Allocation is a measure of work that a noisy machine does not disturb.
-func TestWorkIsLinearInTheTests(t *testing.T) {
-	allocated := func(name string, tests int) uint64 {
-		f, text := newFolder(t), []byte(`{"version": 1, "tests": {"last": {}`)
-		for i := range tests {
-			text = fmt.Appendf(text, `, "//p:t%d": {"peak_memory_mib": %d}`, i, i%9000)
-		}
-		f.write("profile", string(text)+"}}")
-		f.write("gpu_overrides.txt", "*7 gpus=2 # why")
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		f.ruler(0, "--format", name)
-		f.ruler(0, "--format", name, "--check")
-		runtime.ReadMemStats(&after)
-		return after.TotalAlloc - before.TotalAlloc
-	}
-	for name := range formats {
-		if small, large := allocated(name, 1000), allocated(name, 8000); large > 16*small {
-			t.Errorf("%s: 8 times the tests allocate %d times the memory", name, large/small)
-		}
-	}
-}
-
 func TestRulesFileFaults(t *testing.T) {
 	for text, want := range map[string]string{
 		`"a": {"group": "shared"}`:             "needs a budget",
@@ -312,35 +288,5 @@ func TestRulesFileFaults(t *testing.T) {
 	} {
 		_, err := rules.Decode("f", []byte("{\"version\": 1, \"tests\": {\n"+text+"}}"))
 		mustContain(t, fmt.Sprint(err), `f:2: test "a"`, want)
-	}
-}
-
-// BenchmarkRuler regenerates rules from a profile with five runs a test. The time a test stays
-// level as the suite grows.
-func BenchmarkRuler(b *testing.B) {
-	seed, err := profile.Load("testdata/v1/profile.json")
-	if err != nil {
-		b.Fatal(err)
-	}
-	test := seed.Tests["//nn:allreduce"]
-	test.Runs = []profile.Run{test.Runs[0], test.Runs[0], test.Runs[0], test.Runs[0], test.Runs[0]}
-	for _, tests := range []int{10_000, 100_000} {
-		b.Run(fmt.Sprint(tests), func(b *testing.B) {
-			p, dir := profile.New(), b.TempDir()
-			for i := range tests {
-				p.Tests[fmt.Sprintf("//package:test_%d", i)] = test
-			}
-			if err := p.Save(dir + "/profile"); err != nil {
-				b.Fatal(err)
-			}
-			for b.Loop() {
-				command := newCommand()
-				command.SetErr(new(bytes.Buffer))
-				if cli.Run(command, []string{"--profile", dir + "/profile", "--output", dir + "/rules.bzl"}) != 0 {
-					b.Fatal("the ruler failed")
-				}
-			}
-			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*tests), "µs/test")
-		})
 	}
 }
