@@ -34,10 +34,12 @@ var contenders = []struct {
 	{"Paddle's policy", true, func(h *heat) { h.ctest(8, "-L", "cpu"); h.ctest(1, "-LE", "cpu") }},
 	{"16 slots, serial list", true, func(h *heat) { h.ctest(slots, "-LE", "serial"); h.ctest(1, "-L", "serial") }},
 	{"16 slots", true, func(h *heat) { h.ctest(slots) }},
-	{tunedCTest, false, (*heat).tunedCTest},
+	{"CTest told every peak", true, func(h *heat) { h.tunedCTest(peaks) }},
+	{tunedCTest, false, func(h *heat) { h.tunedCTest(peaksAndDurations) }},
 	{gpuciRunner, false, (*heat).runnerWithRules},
-	{"gpuci under Bazel", false, func(h *heat) { h.bazel(true) }},
-	{"Bazel, empty tests", false, func(h *heat) { h.bazel(false) }},
+	{"Bazel alone, empty tests", false, func(h *heat) { h.bazel("--test_env=NO_WORK=1") }},
+	{"gpuci under Bazel", false, func(h *heat) { h.wrapped() }},
+	{"gpuci under Bazel, lean", false, func(h *heat) { h.wrapped(leanBazel...) }},
 }
 
 // command holds the test's peak, context included, for its duration.
@@ -55,7 +57,16 @@ func (h *heat) write(name, text string) {
 	}
 }
 
-func (h *heat) writeTestfile(tuned bool) {
+// knowledge is what CTest is told of each test.
+type knowledge int
+
+const (
+	nothing knowledge = iota
+	peaks
+	peaksAndDurations
+)
+
+func (h *heat) writeTestfile(told knowledge) {
 	var script strings.Builder
 	for _, test := range h.tests {
 		properties := "LABELS small"
@@ -65,10 +76,10 @@ func (h *heat) writeTestfile(tuned bool) {
 		case test.PeakMiB > cardMiB/slots:
 			properties = "LABELS serial"
 		}
-		if tuned {
+		if told == peaksAndDurations {
 			properties += fmt.Sprint(" COST ", test.Seconds)
 		}
-		if tuned && test.PeakMiB > 0 {
+		if told >= peaks && test.PeakMiB > 0 {
 			properties += fmt.Sprint(" RESOURCE_GROUPS gpus:", test.PeakMiB)
 		}
 		fmt.Fprintf(&script, "add_test(%s %s)\nset_tests_properties(%[1]s PROPERTIES %[3]s)\n", test.Name, h.command(test), properties)
@@ -77,12 +88,12 @@ func (h *heat) writeTestfile(tuned bool) {
 }
 
 func (h *heat) ctest(jobs int, args ...string) {
-	h.writeTestfile(false)
+	h.writeTestfile(nothing)
 	h.timeCTest(jobs, args...)
 }
 
-func (h *heat) tunedCTest() {
-	h.writeTestfile(true)
+func (h *heat) tunedCTest(told knowledge) {
+	h.writeTestfile(told)
 	h.write("cards.json", fmt.Sprintf(`{"version": {"major": 1, "minor": 0}, "local": [{"gpus": [{"id": "0", "slots": %d}]}]}`, cardMiB))
 	h.timeCTest(headlineJobs, "--resource-spec-file", filepath.Join(h.dir, "cards.json"))
 }
@@ -99,7 +110,7 @@ func (h *heat) timeCTest(jobs int, args ...string) {
 
 // runner counts as a failure even an attempt that a retry made good.
 func (h *heat) runner(args ...string) {
-	h.writeTestfile(false)
+	h.writeTestfile(nothing)
 	h.timed(1, testenv.Tool(h.b, "runner"), append(args, "--ctest", ".", "--jobs", strconv.Itoa(headlineJobs))...)
 	run, err := report.Load(filepath.Join(h.dir, "gpuci-results", "results.json"))
 	if err != nil {
@@ -128,34 +139,51 @@ var (
 	bazelPassed  = regexp.MustCompile(`(?m)^//:test_\d+ +PASSED`)
 )
 
-// bazel times `bazel test` on a warm server with everything built. With no work, the tests end at
-// once and reserve nothing, which shows Bazel's own cost.
-func (h *heat) bazel(work bool) {
-	w, wrapper := bazeltest.New(h.b, h.Machine), testenv.Tool(h.b, "wrapper")
-	defer w.Run(w.Bazel, "shutdown")
+// leanBazel spares each test a second process for its XML, and the zipping of its record.
+var leanBazel = []string{"--noexperimental_split_xml_generation", "--nozip_undeclared_test_outputs"}
+
+func (h *heat) wrapped(flags ...string) {
+	h.bazel(append([]string{"--run_under=" + testenv.Tool(h.b, "wrapper")}, flags...)...)
+}
+
+// bazel times `bazel test` with everything built, on a server that has run tests before.
+func (h *heat) bazel(flags ...string) {
+	cold := h.event.workspace == nil
+	if cold {
+		h.event.workspace = bazeltest.New(h.b, h.Machine)
+	}
+	w := h.event.workspace
+	h.fill(w)
+	// Each test takes a hundredth of a core, so the cores that Bazel is told of cap the tests at once.
+	args := append(flags, "//...", "--nocache_test_results", fmt.Sprintf("--local_resources=cpu=%.3f", 0.01*headlineJobs+0.005))
+	if cold {
+		w.Test(append(args, "--test_env=NO_WORK=1")...).Want(0)
+	}
+	w.Run(w.Bazel, append([]string{"build"}, args...)...).Want(0)
+	start := time.Now()
+	output, _ := w.TestCommand(args...).Output() // A test that did not pass is counted below.
+	h.seconds = time.Since(start).Seconds()
+	h.failures = max(len(h.tests)-len(bazelPassed.FindAll(output, -1)), len(h.Record().OOMs()))
+}
+
+// fill puts the suite and its rules in a workspace. With NO_WORK set, its tests end at once.
+func (h *heat) fill(w *bazeltest.Workspace) {
+	w.Use(h.Machine)
+	w.DeclareCapacity(testenv.Tool(h.b, "wrapper"))
 	profile, err := os.ReadFile(h.profile)
 	if err != nil {
 		h.b.Fatal(err)
 	}
-	w.Write("gpu_profile.json", profiledName.ReplaceAllString(string(profile), `"//:$1"`))
-	h.makeRules(filepath.Join(w.Dir, "gpu_profile.json"), "bazel", filepath.Join(w.Dir, "gpu_rules.bzl"))
-	w.DeclareCapacity(wrapper)
+	h.write("labeled.json", profiledName.ReplaceAllString(string(profile), `"//:$1"`))
+	h.makeRules(filepath.Join(h.dir, "labeled.json"), "bazel", filepath.Join(h.dir, "gpu_rules.bzl"))
+	text, err := os.ReadFile(filepath.Join(h.dir, "gpu_rules.bzl"))
+	if err != nil {
+		h.b.Fatal(err)
+	}
+	w.Write("gpu_rules.bzl", string(text))
 	scripts := map[string]string{}
 	for _, test := range h.tests {
 		scripts[test.Name] = `[ -n "$NO_WORK" ] || exec ` + h.command(test)
 	}
 	w.WriteTests("", scripts)
-	// Each test takes a hundredth of a core, so the cores that Bazel is told of cap the tests at once.
-	common := []string{"//...", "--nocache_test_results", "--jobs=200", fmt.Sprintf("--local_resources=cpu=%.3f", 0.01*headlineJobs+0.005)}
-	common = append(common, strings.Fields(os.Getenv("XFLAGS"))...)
-	args := append([]string{"--test_env=NO_WORK=1"}, common...)
-	w.Test(args...).Want(0)
-	if work {
-		args = append([]string{"--run_under=" + wrapper}, common...)
-		w.Run(w.Bazel, append([]string{"test", "--nobuild"}, args...)...)
-	}
-	start := time.Now()
-	result := w.Test(args...)
-	h.seconds = time.Since(start).Seconds()
-	h.failures = max(len(h.tests)-len(bazelPassed.FindAllString(result.Stdout, -1)), len(h.Record().OOMs()))
 }

@@ -1,18 +1,21 @@
 package runner_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"text/tabwriter"
 	"time"
 
+	"github.com/gpuci/gpuci/internal/bazeltest"
 	"github.com/gpuci/gpuci/internal/synthetic"
 	"github.com/gpuci/gpuci/internal/testenv"
 )
@@ -29,10 +32,17 @@ const (
 	headlineJobs        = 32
 )
 
+// event is what the heats of one benchmark share.
+type event struct {
+	profiles  string               // A folder.
+	workspace *bazeltest.Workspace // Nil until a heat needs it.
+}
+
 // heat is one contender's run of one suite, on a machine of its own.
 type heat struct {
 	*testenv.Machine
 	b       *testing.B
+	event   *event
 	tests   []synthetic.Test
 	dir     string
 	profile string // Of the suite; the first run writes it, and gpuci's other runs read it.
@@ -41,12 +51,12 @@ type heat struct {
 	failures int
 }
 
-func newHeat(b *testing.B, seed int, profiles string) *heat {
+func newHeat(b *testing.B, seed int, e *event) *heat {
 	card := testenv.Cards(fmt.Sprintf("%dMiB:reserved=0B:context=%dMiB", cardMiB, contextMiB))
 	return &heat{
-		Machine: testenv.NewMachine(b, card), b: b, dir: b.TempDir(),
+		Machine: testenv.NewMachine(b, card), b: b, event: e, dir: b.TempDir(),
 		tests:   synthetic.Suite(uint64(seed), *testCount),
-		profile: filepath.Join(profiles, fmt.Sprintf("seed-%d-tests-%d.json", seed, *testCount)),
+		profile: filepath.Join(e.profiles, fmt.Sprintf("seed-%d-tests-%d.json", seed, *testCount)),
 	}
 }
 
@@ -67,11 +77,8 @@ func (h *heat) timed(testsFailed int, program string, args ...string) string {
 
 // BenchmarkHeadline really runs seeded suites under every contender; see docs/benchmarks.md.
 func BenchmarkHeadline(b *testing.B) {
-	profiles := *profileDir
-	if profiles == "" {
-		profiles = b.TempDir()
-	}
-	if err := os.MkdirAll(profiles, 0o777); err != nil {
+	e := &event{profiles: cmp.Or(*profileDir, b.TempDir())}
+	if err := os.MkdirAll(e.profiles, 0o777); err != nil {
 		b.Fatal(err)
 	}
 	testenv.Tool(b, "runner")
@@ -80,7 +87,7 @@ func BenchmarkHeadline(b *testing.B) {
 	var sleepers sync.WaitGroup
 	for _, c := range contenders {
 		for seed := 1; seed <= *seedCount; seed++ {
-			h := newHeat(b, seed, profiles)
+			h := newHeat(b, seed, e)
 			_, unprofiled := os.Stat(h.profile)
 			if only.MatchString(c.name) {
 				heats[c.name] = append(heats[c.name], h)
@@ -101,6 +108,11 @@ func BenchmarkHeadline(b *testing.B) {
 		}
 	}
 	printHeats(heats)
+	for name, all := range heats {
+		if strings.HasPrefix(name, "gpuci") && slices.ContainsFunc(all, func(h *heat) bool { return h.failures > 0 }) {
+			b.Errorf("%s had failures", name)
+		}
+	}
 	b.ReportMetric(0, "ns/op")
 	if runner, tuned := heats[gpuciRunner], heats[tunedCTest]; runner != nil && tuned != nil {
 		b.ReportMetric(geomean(runner, overBound), "runner/bound")
