@@ -131,6 +131,12 @@ ASSUME(integrated_gpu, "An integrated GPU refuses to report device memory") {
   EXPECT_EQ(nvmlDeviceGetMemoryInfo(card, &memory), NVML_ERROR_NOT_SUPPORTED);
 }
 
+ASSUME(mig_off, "A whole card says that MIG is off") {
+  unsigned current, pending;
+  NeedSupport(nvmlDeviceGetMigMode(WholeCard(), &current, &pending));
+  EXPECT_EQ(current, NVML_DEVICE_MIG_DISABLE);
+}
+
 ASSUME(mig_instance, "A process sees one MIG instance, which reports memory but no utilisation") {
   nvmlDevice_t instance = NvmlCard(), card;
   if (Uuid(instance)[0] != 'M') Skip("the card is not in MIG mode");

@@ -39,6 +39,14 @@ ASSUME(peer_state, "Peer access is one-way, and enabling it twice is error 704")
   EXPECT_EQ(cuCtxDisablePeerAccess(first), CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
 }
 
+ASSUME(peer_self, "A card is not its own peer") {
+  int can;
+  CUcontext context = ContextOf(0);
+  OK(cuDeviceCanAccessPeer(&can, 0, 0));
+  EXPECT(!can);
+  EXPECT_EQ(cuCtxEnablePeerAccess(context, 0), CUDA_ERROR_INVALID_CONTEXT);
+}
+
 ASSUME(peer_copy, "A copy between cards needs no peer access") {
   NeedCards(2);
   CUcontext first = ContextOf(0);

@@ -32,7 +32,7 @@ CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
 CUresult cuCtxEnablePeerAccess(CUcontext handle, unsigned flags) {
   return InContext(__func__, flags == 0, [&](Context& context) {
     const Context* peer = FindContext(handle);
-    if (!peer) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!peer || peer == &context) return CUDA_ERROR_INVALID_CONTEXT;
     if (context.peers.count(peer)) return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
     if (!CanAccess(*context.card, *peer->card)) return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
     if (Refuses(context, *peer->card)) return CUDA_ERROR_TOO_MANY_PEERS;

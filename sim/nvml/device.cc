@@ -89,8 +89,8 @@ nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsigned* pending) {
   return WithCard(__func__, device, current && pending, [&](const Card& card) {
-    if (card.instances.empty()) return NVML_ERROR_NOT_SUPPORTED;
-    *current = *pending = NVML_DEVICE_MIG_ENABLE;
+    if (card.integrated || card.instance != kWholeCard) return NVML_ERROR_NOT_SUPPORTED;
+    *current = *pending = card.instances.empty() ? NVML_DEVICE_MIG_DISABLE : NVML_DEVICE_MIG_ENABLE;
     return NVML_SUCCESS;
   });
 }
