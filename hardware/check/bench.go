@@ -26,7 +26,7 @@ func checkBench(ctx context.Context, s *session) {
 
 	// The default run uses a few of the kernels. This one has each move and verify data.
 	chunks := pick(s, "0:16MiB 16MiB:20MiB", "0:64KiB 64KiB:68KiB")
-	args = strings.Fields("gpuci-bench -a " + chunks + " -t all -m all -k all -b ab -l 1 --sample-budget 1ms --links none")
+	args = strings.Fields("gpuci-bench -a " + chunks + " -t all -m all -k all -b auto ab -l 1 --sample-budget 1ms --links none")
 	r = s.run(ctx, append([]string{s.firstCard().only()}, args...)...)
 	s.benchSucceeded(r)
 	s.paragraph("Every test, mode and element kind on two small chunks (the table is in %s): %s", LogFile, lastLines(r.stdout, 1))
