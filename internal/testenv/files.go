@@ -36,25 +36,26 @@ func findCheckout() (string, error) {
 }
 
 // File returns the absolute path of a built or source file, given from the repository's root, such
-// as "sim/libcuda.so.1". Outside Bazel it looks in $GPUCI_BAZEL_BIN, bazel-bin and the checkout.
-func File(t testing.TB, path string) string {
-	t.Helper()
+// as "sim/libcuda.so.1", or "../REPOSITORY/FILE" under Bazel. Outside Bazel it looks in
+// $GPUCI_BAZEL_BIN, bazel-bin and the checkout.
+func File(tb testing.TB, path string) string {
+	tb.Helper()
 	candidates, err := places(path)
 	if err != nil {
-		t.Fatalf("finding %s: %v", path, err)
+		tb.Fatalf("finding %s: %v", path, err)
 	}
 	for _, candidate := range candidates {
 		if _, err := os.Stat(candidate); err == nil {
 			return candidate
 		}
 	}
-	t.Fatalf("%s is in none of %q: build it with Bazel, and list it in the test's data", path, candidates)
+	tb.Fatalf("%s is in none of %q: build it with Bazel, and list it in the test's data", path, candidates)
 	return ""
 }
 
 func places(path string) ([]string, error) {
 	if underBazel() {
-		found, err := runfiles.Rlocation(os.Getenv("TEST_WORKSPACE") + "/" + path)
+		found, err := runfiles.Rlocation(filepath.Join(os.Getenv("TEST_WORKSPACE"), path))
 		return []string{found}, err
 	}
 	candidates := []string{filepath.Join(checkout, "bazel-bin", path), filepath.Join(checkout, path)}
@@ -65,30 +66,30 @@ func places(path string) ([]string, error) {
 }
 
 // Workload returns the path of the scriptable CUDA program. Its --help lists the steps.
-func Workload(t testing.TB) string {
-	t.Helper()
-	return File(t, "sim/workload/workload")
+func Workload(tb testing.TB) string {
+	tb.Helper()
+	return File(tb, "sim/workload/workload")
 }
 
 // DriverDir returns the folder of the simulated driver's libraries.
-func DriverDir(t testing.TB) string {
-	t.Helper()
-	return filepath.Dir(File(t, "sim/libcuda.so.1"))
+func DriverDir(tb testing.TB) string {
+	tb.Helper()
+	return filepath.Dir(File(tb, "sim/libcuda.so.1"))
 }
 
 // builds holds, for each tool, a func() (string, error) that builds it once.
 var builds sync.Map
 
 // Tool returns the path of a gpuci command, such as "wrapper". Outside Bazel it builds the command.
-func Tool(t testing.TB, name string) string {
-	t.Helper()
+func Tool(tb testing.TB, name string) string {
+	tb.Helper()
 	if underBazel() {
-		return File(t, fmt.Sprintf("tools/%[1]s/%[1]s_/%[1]s", name))
+		return File(tb, fmt.Sprintf("tools/%[1]s/%[1]s_/%[1]s", name))
 	}
 	build, _ := builds.LoadOrStore(name, sync.OnceValues(func() (string, error) { return buildTool(name) }))
 	path, err := build.(func() (string, error))()
 	if err != nil {
-		t.Fatalf("building %s: %v", name, err)
+		tb.Fatalf("building %s: %v", name, err)
 	}
 	return path
 }

@@ -61,14 +61,14 @@ const (
 func Label(name string) string { return "GPUCI_SIM_LABEL=" + name }
 
 // NewMachine makes a machine that lasts as long as the test.
-func NewMachine(t testing.TB, settings ...Setting) *Machine {
-	t.Helper()
+func NewMachine(tb testing.TB, settings ...Setting) *Machine {
+	tb.Helper()
 	dir, err := os.MkdirTemp("/dev/shm", "gpuci-test-")
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	m := machineAt(t, dir)
+	tb.Cleanup(func() { _ = os.RemoveAll(dir) })
+	m := machineAt(tb, dir)
 	for _, setting := range settings {
 		m.settings = append(m.settings, string(setting))
 	}
@@ -78,11 +78,11 @@ func NewMachine(t testing.TB, settings ...Setting) *Machine {
 	return m
 }
 
-func machineAt(t testing.TB, dir string) *Machine {
-	t.Helper()
-	m := &Machine{Dir: dir, StateDir: filepath.Join(dir, "ledger"), Workload: Workload(t), t: t}
+func machineAt(tb testing.TB, dir string) *Machine {
+	tb.Helper()
+	m := &Machine{Dir: dir, StateDir: filepath.Join(dir, "ledger"), Workload: Workload(tb), t: tb}
 	m.settings = []string{
-		"LD_LIBRARY_PATH=" + DriverDir(t),
+		"LD_LIBRARY_PATH=" + DriverDir(tb),
 		"GPUCI_SIM_STATE=" + m.driverFile(""),
 		"GPUCI_STATE_DIR=" + m.StateDir,
 	}

@@ -128,10 +128,14 @@ func keep[T any](all []T, wanted func(T) bool) []T {
 }
 
 // OOMs returns the requests that were refused for lack of memory.
-func (r *Record) OOMs() []Event { return keep(r.Events, func(e Event) bool { return e.Event == "oom" }) }
+func (r *Record) OOMs() []Event {
+	return keep(r.Events, func(e Event) bool { return e.Event == "oom" })
+}
 
 // Leaks returns an event for each context that was destroyed with objects still in it.
-func (r *Record) Leaks() []Event { return keep(r.Events, func(e Event) bool { return e.Event == "leak" }) }
+func (r *Record) Leaks() []Event {
+	return keep(r.Events, func(e Event) bool { return e.Event == "leak" })
+}
 
 // Live returns the holdings whose memory is still in use.
 func (r *Record) Live() []Holding { return keep(r.Holdings, Holding.Live) }
