@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/profile"
+	"github.com/gpuci/gpuci/internal/record"
 )
 
 const (
@@ -96,6 +98,23 @@ func TestTestLogsInEveryForm(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s: %s", filepath.Base(source), diff)
 		}
+	}
+}
+
+// Records outlive a release in Bazel's caches, so the file in testdata must never change.
+func TestAVersion1RecordAlwaysMerges(t *testing.T) {
+	crop, err := Read("testdata/v1")
+	must(t, err)
+	p := profile.New()
+	crop.AddTo(p)
+	got := p.Tests["//nn:conv"]
+	got.Runs = nil
+	if diff := cmp.Diff(profile.Test{
+		Machine: profile.Machine{Card: "Example 16GB", CardMemoryMiB: 16000, Driver: "570.148.08", Method: record.ByDevice},
+		PeakMiB: new(int64(2000)), GPUs: 1, Seconds: 2, CPUSeconds: 3, HostMemoryMiB: 900,
+		Utilization: &record.Utilization{GPUMean: 20, GPUPeak: 70, MemoryMean: 5, MemoryPeak: 30},
+	}, got); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -48,6 +48,7 @@ func TestUnderBazel(t *testing.T) {
 	l.checkAttributes()
 	l.checkNamesStayText()
 	l.profileOddTests()
+	l.profileWithEveryDriver()
 }
 
 func (l *bazelLoop) writeSuite() {
@@ -229,4 +230,19 @@ script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$
 		"//odd:fails": "unknown, 1 runs, exit status 7", "//odd:skips": "unknown, 1 runs", "//odd:shards": "328 MiB x1, 2 runs",
 	})
 	mustContain(l.t, l.Run(l.profiler, append(run, "//odd:absent")...).Want(2).Stderr, "--bazel //odd:absent", "no such target")
+}
+
+// The simulated driver takes its behaviour from the environment, so each test can have its own.
+func (l *bazelLoop) profileWithEveryDriver() {
+	build, want := "load('//:script.bzl', 'script_test')\n", map[string]string{}
+	const meet = " meet=2:$TEST_TMPDIR/both hold=200ms "
+	for name, driver := range testenv.Drivers {
+		variable, value, _ := strings.Cut(string(driver), "=")
+		script := fmt.Sprintf("test $%s && %s [ alloc=300MiB%s] alloc=100MiB%[3]sjoin", variable, l.workload, meet)
+		build += fmt.Sprintf("script_test(name = %q, script = %q, env = {%q: %q})\n", name, script, variable, value)
+		want["//drivers:"+name] = "656 MiB x1, 1 runs"
+	}
+	l.Write("drivers/BUILD", build)
+	l.Run(l.profiler, "run", "--runs", "1", "--bazel-command", l.Bazel, "--bazel", "//drivers:all", "--prune").Want(0)
+	wantProfile(l.t, l.Dir, want)
 }

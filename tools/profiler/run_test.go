@@ -106,6 +106,49 @@ func TestMeasuresWithEveryDriver(t *testing.T) {
 	}
 }
 
+func TestMeasuresOnUnusualMachines(t *testing.T) {
+	t.Parallel()
+	const measured = "428 MiB x1, 2 runs"
+	for name, c := range map[string]struct {
+		settings []testenv.Setting
+		resident bool
+		want     string
+	}{
+		"a display server":           {[]testenv.Setting{testenv.Cards("16GiB"), testenv.HostPIDs}, true, measured},
+		"memory that is freed late":  {[]testenv.Setting{"GPUCI_SIM_FAULTS=late-free ms=200"}, false, measured},
+		"MIG":                        {[]testenv.Setting{testenv.Cards("16GiB:mig=2")}, false, measured},
+		"no utilisation":             {[]testenv.Setting{"GPUCI_SIM_FAULTS=unsupported call=nvmlDeviceGetUtilizationRates"}, false, measured},
+		"an integrated GPU":          {[]testenv.Setting{testenv.Cards("16GiB:integrated")}, false, measured},
+		"that has no figures at all": {[]testenv.Setting{testenv.Cards("16GiB:integrated"), testenv.NotAvailable}, false, "unknown, 2 runs"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, c.settings...)
+			if c.resident {
+				p.Hold("display", "alloc=20MiB")
+			}
+			p.write("tests", "a\tWORK alloc=300MiB hold=800ms\n")
+			p.profiler(0, "run", "--commands", "tests", "--runs", "2")
+			wantProfile(t, p.dir, map[string]string{"a": c.want})
+		})
+	}
+}
+
+func TestALostGPUIsNotHeldAgainstTheTest(t *testing.T) {
+	p := newProject(t, testenv.Cards("16GiB"))
+	p.write("tests", "a\tWORK alloc=300MiB hold=100ms wait=mended\n")
+	run := []string{"run", "--commands", "tests", "--runs", "1"}
+	first := p.Start(p.tool("profiler", run...))
+	p.WaitFor("the test", func(r *testenv.Record) bool { return len(r.Live()) > 0 })
+	p.SetFaults(testenv.Lost(0))
+	if first.Wait().Want(3); p.read(defaultProfile) != "" {
+		t.Errorf("it wrote a profile:\n%s", p.read(defaultProfile))
+	}
+	p.SetFaults()
+	p.write("mended", "")
+	p.profiler(0, run...)
+	wantProfile(t, p.dir, map[string]string{"a": "428 MiB x1, 1 runs"})
+}
+
 func TestFiguresOfFiveRuns(t *testing.T) {
 	p := newProject(t)
 	p.write("tests", "spike\tWORK context hold=30ms alloc=2GiB hold=20ms free hold=30ms\n")
