@@ -23,7 +23,7 @@ const (
 	Exclusive = record.Exclusive
 )
 
-// AllGPUs, as an exclusive rule's count, means every card that the job has.
+// AllGPUs is the count of an exclusive rule that takes every card the job has.
 const AllGPUs = 0
 
 // Limits on a rule, far above any machine, that keep arithmetic on rules from overflowing.
