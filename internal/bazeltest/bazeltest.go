@@ -29,7 +29,7 @@ script_test = rule(_script_test, test = True, attrs = {"env": attr.string_dict()
 const settings = `
 common --noenable_bzlmod --repository_disable_download --repo_env=BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN=1
 build --incompatible_strict_action_env --color=no --curses=no --noshow_progress
-test --test_output=errors
+test --test_output=errors --nozip_undeclared_test_outputs
 `
 
 // Workspace is a Bazel workspace with a server of its own, which stops when the test ends.
