@@ -31,6 +31,7 @@ type page struct {
 	Diagnosis              string
 	Limits                 []limitBar
 	Warnings               []string
+	Seconds                float64
 	Ticks                  []tick
 	Lanes                  []lane
 	Rows                   []row
@@ -115,7 +116,7 @@ func (e *Estimate) figures(seconds float64, label string) []figure {
 func (p *page) render(attempts []attempt, machine Machine, estimate *Estimate, seconds float64) ([]byte, error) {
 	seconds = max(seconds, 0.001)
 	p.Machine, p.Diagnosis = machine.String(), estimate.diagnosis(seconds)
-	p.Ticks, p.Lanes = ticks(seconds), lanes(attempts, machine.Cards, seconds)
+	p.Seconds, p.Ticks, p.Lanes = seconds, ticks(seconds), lanes(attempts, machine.Cards, seconds)
 	for _, limit := range estimate.Limits {
 		p.Limits = append(p.Limits, limitBar{limit.Cause(), formatSeconds(limit.Seconds), css("width:%s%%", min(limit.Seconds/seconds, 1))})
 	}

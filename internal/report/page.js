@@ -4,10 +4,30 @@ const rows = [...table.tBodies[0].rows];
 const bars = [...document.querySelectorAll(".lane a")];
 for (const control of document.querySelectorAll(".control")) control.hidden = false;
 
+const timeline = document.getElementById("timeline");
+const axes = [...document.querySelectorAll(".axis")];
+const wholeAxis = axes[0]?.innerHTML;
+
+// markAxes keeps a few round times in view at any zoom.
+function markAxes(zoom) {
+  const seconds = Number(timeline.dataset.seconds);
+  const steps = [0.01, 0.05, 0.1, 0.5, 1, 5, 10, 30, 60, 300, 600, 1800];
+  const step = steps.find((step) => seconds / zoom / step <= 12) ?? 3600;
+  let marks = "";
+  for (let i = 0; i * step < seconds * (1 - 0.03 / zoom); i++) {
+    const time = Math.round(i * step * 100) / 100;
+    const label = time < 60 ? `${time}s` : `${Math.floor(time / 60)}m${Number((time % 60).toFixed(2))}s`;
+    marks += `<span style="left:${(100 * time) / seconds}%">${label}</span>`;
+  }
+  for (const axis of axes) axis.innerHTML = zoom > 1 ? marks : wholeAxis;
+}
+
 document.getElementById("zoom").addEventListener("input", (event) => {
   const viewport = document.getElementById("viewport");
   const middle = (viewport.scrollLeft + viewport.clientWidth / 2) / viewport.scrollWidth;
-  document.getElementById("timeline").style.width = 100 * 2 ** event.target.value + "%";
+  const zoom = 2 ** event.target.value;
+  timeline.style.width = 100 * zoom + "%";
+  markAxes(zoom);
   viewport.scrollLeft = middle * viewport.scrollWidth - viewport.clientWidth / 2;
 });
 
