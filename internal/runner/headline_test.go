@@ -23,6 +23,7 @@ import (
 var (
 	seedCount  = flag.Int("headline.seeds", 5, "how many suites to generate")
 	testCount  = flag.Int("headline.tests", 300, "tests in each suite")
+	stretch    = flag.Int("headline.stretch", 1, "make every test this many times as long")
 	onlyNamed  = flag.String("headline.only", "", "run only the contenders whose name matches this expression")
 	profileDir = flag.String("headline.profiles", "", "keep the suites' profiles in this folder, and reuse those that are there")
 )
@@ -53,10 +54,14 @@ type heat struct {
 
 func newHeat(b *testing.B, seed int, e *event) *heat {
 	card := testenv.Cards(fmt.Sprintf("%dMiB:reserved=0B:context=%dMiB", cardMiB, contextMiB))
+	tests := synthetic.Suite(uint64(seed), *testCount)
+	for i := range tests {
+		tests[i].Seconds *= float64(*stretch)
+	}
 	return &heat{
 		Machine: testenv.NewMachine(b, card), b: b, event: e, dir: b.TempDir(),
-		tests:   synthetic.Suite(uint64(seed), *testCount),
-		profile: filepath.Join(e.profiles, fmt.Sprintf("seed-%d-tests-%d.json", seed, *testCount)),
+		tests:   tests,
+		profile: filepath.Join(e.profiles, fmt.Sprintf("seed-%d-tests-%d-stretch-%d.json", seed, *testCount, *stretch)),
 	}
 }
 
