@@ -118,6 +118,19 @@ func TestHTMLIsSelfContainedAndKeepsNamesAsText(t *testing.T) {
 		"left:0%;width:25%;bottom:50%;height:40%;--used:75%")
 }
 
+func TestPlannedTestsThatTouchDoNotOverfillTheCard(t *testing.T) {
+	p := NewPrediction(Machine{Cards: []Card{{CapacityMiB: 1000}}})
+	p.Seconds, p.Tests = 1, []Planned{
+		{Name: "a", Group: record.Exclusive, Cards: []int{0}, StartSeconds: 0.1, Seconds: 0.2},
+		{Name: "b", Group: record.Exclusive, Cards: []int{0}, StartSeconds: 0.3, Seconds: 0.7},
+	}
+	text, err := p.HTML()
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantParts(t, string(text), "left:30%;width:70%;bottom:0%;height:100%")
+}
+
 func TestStackNeverOverlapsNorOverflows(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	tasks := make([]schedule.Task, 300)

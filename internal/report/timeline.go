@@ -82,7 +82,8 @@ func (a *attempt) bar(amount int64, memory string) *bar {
 		tip += "\nwaited " + formatSeconds(a.wait)
 	}
 	return &bar{
-		block: block{start: a.start, end: a.start + a.seconds, amount: amount},
+		// Rounded, or a planned test would seem to overlap the one that starts as it ends.
+		block: block{start: Round(a.start), end: Round(a.start + a.seconds), amount: amount},
 		Row:   a.row, Name: a.name, filled: 1,
 		Class: strings.Join(append([]string{string(a.group)}, a.marks...), " "),
 		Tip:   strings.Join(append([]string{tip}, a.remarks...), "\n"),
