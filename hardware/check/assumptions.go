@@ -39,10 +39,6 @@ func checkAssumptions(ctx context.Context, s *session) {
 }
 
 func (s *session) testAssumption(ctx context.Context, name string) (outcome, notes string) {
-	if ctx.Err() != nil {
-		s.cutShort("some were not reached; --only assumptions gives them all the time")
-		return "unfinished", "not reached"
-	}
 	r := s.quick(ctx, "assumptions", name)
 	r.program = name
 	fields := strings.Split(strings.TrimSuffix(r.stdout, "\n"), "\t")

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// patience is for a command that takes a few seconds, so that its hang leaves its step some time.
-	patience = 30 * time.Second
 	// grace lets a stopped tool write what it has.
 	grace = 3 * time.Second
 	// mostOutput is how much is kept of each of a command's streams, from its end.
@@ -41,6 +39,8 @@ func (r *result) stopped() bool {
 
 func (r *result) String() string {
 	switch {
+	case r.stopped() && r.took == 0:
+		return "the step ended before all its commands had run; --only gives it more time"
 	case errors.Is(r.err, context.DeadlineExceeded):
 		return fmt.Sprintf("%s ran out of time after %.0f s", r.program, r.took.Seconds())
 	case errors.Is(r.err, context.Canceled):
@@ -56,9 +56,13 @@ func lastLines(text string, count int) string {
 	return strings.Join(lines[max(0, len(lines)-count):], "\n")
 }
 
+// patience is for a command that takes a few seconds, so that its hang leaves its step some time.
+// The short form may run on a crowded machine.
+func (s *session) patience() time.Duration { return pick(s, 20*time.Second, 90*time.Second) }
+
 // quick runs a command that should take a few seconds at most.
 func (s *session) quick(ctx context.Context, args ...string) *result {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, s.patience())
 	defer cancel()
 	return s.run(ctx, args...)
 }

@@ -41,7 +41,7 @@ func checkFrameworks(ctx context.Context, s *session) {
 		}
 	}
 	if len(lines) > 0 {
-		s.compareSharing(ctx, lines, settings...)
+		s.compareSharing(ctx, lines, 3*s.patience(), settings...)
 	} else if s.outcome == passed {
 		s.outcome, s.headline = skipped, strings.Join(reasons, "; ")
 	}

@@ -65,7 +65,7 @@ func (s *session) profileWorkloads(ctx context.Context, name string, lines []str
 		return profile.New()
 	}
 	ok := s.succeeded(s.run(ctx, append(settings,
-		"gpuci-profiler", "run", "--commands", name+".txt", "--runs", strconv.Itoa(runs), "--timeout", patience.String(), "--output", name+".json")...))
+		"gpuci-profiler", "run", "--commands", name+".txt", "--runs", strconv.Itoa(runs), "--timeout", (s.patience()/2).String(), "--output", name+".json")...))
 	p, err := profile.Load(filepath.Join(s.scratch, name+".json"))
 	if err != nil {
 		if ok {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/report"
@@ -22,18 +23,18 @@ func checkSuite(ctx context.Context, s *session) {
 	for group := range slices.Chunk(strings.Split(strings.TrimSpace(string(text)), "\n"), pick(s, 1, 5)) {
 		lines = append(lines, group[len(group)-1])
 	}
-	s.compareSharing(ctx, lines)
+	s.compareSharing(ctx, lines, s.patience())
 }
 
 // compareSharing takes a command file through a new user's first steps: a run with no rules, which
 // is one test at a time and writes a profile; the ruler; and a run with the rules.
-func (s *session) compareSharing(ctx context.Context, lines []string, settings ...string) {
+func (s *session) compareSharing(ctx context.Context, lines []string, timeout time.Duration, settings ...string) {
 	commands, profile, rules := s.name+".txt", s.output(s.name+"_profile.json"), s.name+"_rules.json"
 	if !s.write(commands, lines) {
 		return
 	}
 	_ = os.Remove(profile) // The runner would add to an older one.
-	runner := append(settings, "gpuci-runner", "--commands", commands, "--timeout", (2 * patience).String())
+	runner := slices.Concat(settings, []string{"gpuci-runner", "--commands", commands, "--timeout", timeout.String()})
 	first, cancel := withShare(ctx, 0.8)
 	defer cancel()
 	alone := s.runSuite(first, "one at a time", slices.Concat(runner, []string{"--jobs", "1", "--profile", profile}))
@@ -58,17 +59,19 @@ func (s *session) runSuite(ctx context.Context, how string, runner []string) *re
 		}
 		return nil
 	}
+	for i := range run.Tests {
+		switch test := &run.Tests[i]; {
+		case test.Verdict == suite.Passed && strings.HasPrefix(tail(test.Log), "SKIPPED"):
+			test.Verdict = suite.Skipped // A command file has no status for a skip.
+		case test.Verdict == suite.Failed && r.stopped() && strings.HasSuffix(test.Reason, "SIGTERM"):
+			test.Verdict = suite.Canceled // The signal that stopped the runner reached the test first.
+		}
+	}
 	if r.stopped() || len(run.Failures()) == 0 {
 		s.succeeded(r)
 	}
 	for _, test := range run.Failures() {
 		s.fail("%s, %s: %s: %s", test.Name, how, test.Reason, lastLines(tail(test.Log), 1))
-	}
-	for i := range run.Tests {
-		// A command file has no status for a skip.
-		if test := &run.Tests[i]; test.Verdict == suite.Passed && strings.HasPrefix(tail(test.Log), "SKIPPED") {
-			test.Verdict = suite.Skipped
-		}
 	}
 	return run
 }
