@@ -66,8 +66,8 @@ expect:
 `,
 	"as the flags are": "\ufeff---\r\nframework: Megatron-LM\r\nsizes: tp=2,pp=2\r\norder: [tp, pp]\r\nmode: null\r\nmachines:\r\n  name: w\r\n  nodes: '2'\r\n" +
 		"  ranks-per-node: 2.0\r\n  devices: 1,0\r\n  topo: topo.txt\r\n  p2p: p2p.txt\r\nenv-files: [0.env, 1.env]\r\nexpect: table.json\r\n",
-	"JSON": "{\n\t\"framework\":\"megatron\",\"sizes\":{\"tp\":2,\"pp\":2},\"order\":\"tp-pp\",\"env_files\":[\"?.env\"],\"expect\":\".\\/table.json\",\n" +
-		"\t\"machines\":[{\"name\":\"w\",\"nodes\":2,\"ranks_per_node\":2,\"devices\":[1,0],\"topo\":\"topo.txt\",\"p2p\":\"p2p.txt\"}]}",
+	"pasted JSON": "```json\n{\n\t// the job\n\t\"framework\":\"megatron\",\"sizes\":{\"tp\":2,\"pp\":2},\"order\":\"tp-pp\",\"env_files\":[\"?.env\"],\"expect\":\".\\/table.json\",\n" +
+		"\t\"machines\":[{\"name\":\"w\",\"nodes\":2,\"ranks_per_node\":2,\"devices\":[1,0],\"topo\":\"topo.txt\",\"p2p\":\"p2p.txt\"}]}\n```\n",
 }
 
 func TestSpellingsOfOneJob(t *testing.T) {
@@ -99,6 +99,7 @@ func TestRefusalsNameTheLine(t *testing.T) {
 		"future: x\nversion: 2\n":                                "job:2: format version 2 is newer",
 		head + "size: tp=2\n":                                    `job:3: unknown key "size"; the keys here are depth, env_files,`,
 		head + "world: 8\n":                                      "job:3: world is repeated; it is first given on line 2",
+		head + "sizes:\n\ttp: 2\n":                               "job:4: this line is indented with a tab",
 		head + "machines:":                                       "job:3: machines has no value",
 		head + "---\nworld: 8\n":                                 "job:3: a second document",
 		head + "sizes: {tp: 3}\n":                                "job:3: sizes: world 4 is not divisible by tp 3",

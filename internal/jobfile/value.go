@@ -21,7 +21,12 @@ type value struct {
 	path, name string
 }
 
-var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	// pasted is a line of a code fence, or a comment as JSON's dialects write it.
+	pasted = regexp.MustCompile("(?m)^[ \t]*(?:```|// ).*")
+	tabbed = regexp.MustCompile(`(?m)^ *\t`)
+)
 
 func readYAML(path string) (value, error) {
 	name, text, err := read(path)
@@ -32,16 +37,19 @@ func readYAML(path string) (value, error) {
 }
 
 func parseYAML(path string, text []byte) (value, error) {
-	text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))
+	text = pasted.ReplaceAll(bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" ")), nil)
 	if trimmed := bytes.TrimSpace(text); bytes.HasPrefix(trimmed, []byte("{")) {
 		// JSON allows a tab anywhere, and an escaped slash; YAML's reader does not.
 		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")), []byte(`\/`), []byte("/"))
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var first, second yaml.Node
-	if err := decoder.Decode(&first); errors.Is(err, io.EOF) {
+	switch err, tab := decoder.Decode(&first), tabbed.FindIndex(text); {
+	case errors.Is(err, io.EOF):
 		return value{}, document.Errorf(path, 1, "the file is empty")
-	} else if err != nil {
+	case err != nil && tab != nil:
+		return value{}, document.Errorf(path, document.LineAt(text, int64(tab[0])), "this line is indented with a tab, but YAML needs spaces")
+	case err != nil:
 		return value{}, syntaxError(path, err)
 	}
 	if err := decoder.Decode(&second); err != nil && !errors.Is(err, io.EOF) {

@@ -114,6 +114,7 @@ func TestAffinity(t *testing.T) {
 	for _, c := range []struct{ header, row, want string }{
 		{"", "NV2", "/"},
 		{"CPU Affinity", "NV2\t5", "5/"},
+		{"CPU Affinity", "NV2\t0-7\t61 degrees", "0-7/"},
 		{"CPU Affinity\tNUMA Affinity", "NV2\t\t1", "/1"},
 		{"CPU Affinity\tNUMA Affinity", "NV2\tN/A\tN/A", "/"},
 		{"CPU Affinity\tNUMA Affinity\tGPU NUMA ID", "NV2\t0-71\t0,2-9\t\t2", "0-71/0,2-9"},

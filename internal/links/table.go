@@ -113,7 +113,7 @@ func (t *table) affinity(words []string) GPU {
 	if len(words) > 0 {
 		gpu.CPUs = ParseSet(words[0])
 	}
-	if len(words) > 1 {
+	if hasNUMA && len(words) > 1 {
 		gpu.NUMA = ParseSet(words[1])
 	}
 	return gpu
