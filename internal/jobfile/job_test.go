@@ -15,31 +15,31 @@ import (
 )
 
 // folder returns a folder, with a pattern's characters in its name, of files that jobs can name.
-func folder(t testing.TB) string {
-	dir := filepath.Join(t.TempDir(), "job [1]")
+func folder(tb testing.TB) string {
+	dir := filepath.Join(tb.TempDir(), "job [1]")
 	if err := os.Mkdir(dir, 0o700); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	for name, text := range map[string]string{
 		"topo.txt": "GPU0 GPU1\nGPU0 X NV2\nGPU1 NV2 X\n", "p2p.txt": "GPU0 GPU1\nGPU0 X OK\nGPU1 OK X\n", "cut.txt": "GPU0 GPU1\nGPU0 X NV2\n",
 		"0.env": "RANK=0\n", "1.env": "RANK=1\n", "table.json": `{"tp": [0, 1, 0, 1], "pp": {"3": 1}}`,
 	} {
-		write(t, dir, name, text)
+		write(tb, dir, name, text)
 	}
 	return dir
 }
 
-func write(t testing.TB, dir, name, text string) string {
+func write(tb testing.TB, dir, name, text string) string {
 	path := filepath.Join(dir, name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return path
 }
 
 // load reads a job as far as the command does.
-func load(t testing.TB, dir, text string) (*File, placement.Job, error) {
-	f, err := Load(write(t, dir, "job", text))
+func load(tb testing.TB, dir, text string) (*File, placement.Job, error) {
+	f, err := Load(write(tb, dir, "job", text))
 	if err != nil {
 		return nil, placement.Job{}, err
 	}

@@ -34,14 +34,14 @@ type Job struct {
 	Stdout, Stderr io.Writer
 }
 
-// Failure says that a process failed, or that the job ran out of time.
-type Failure struct {
+// JobError says that a process failed, or that the job ran out of time.
+type JobError struct {
 	Process int    // the first to fail, or -1 after a timeout
 	Reason  string // such as "exit status 3"
 	Stopped []int  // the processes that were still running
 }
 
-func (f *Failure) Error() string {
+func (f *JobError) Error() string {
 	text := f.Reason
 	if f.Process >= 0 {
 		text = fmt.Sprintf("process %d failed: %s", f.Process, f.Reason)

@@ -13,7 +13,7 @@ import (
 	"github.com/gpuci/gpuci/internal/process"
 )
 
-// Run starts the job and waits for it. Its error is a *Failure or a *ProgramError,
+// Run starts the job and waits for it. Its error is a *JobError or a *ProgramError,
 // unless the context ended, the output failed or the machine is out of resources.
 func Run(ctx context.Context, job Job) error {
 	ports, err := freePorts(job.portCount())
@@ -79,13 +79,13 @@ func (s *session) wait(ctx context.Context) error {
 		select {
 		case number := <-s.ended:
 			if status := s.processes[number].Wait(); status.Code != 0 {
-				return &Failure{Process: number, Reason: status.String(), Stopped: s.running()}
+				return &JobError{Process: number, Reason: status.String(), Stopped: s.running()}
 			}
 			if number < s.Workers {
 				workers--
 			}
 		case <-timeout:
-			return &Failure{Process: -1, Reason: fmt.Sprintf("timed out after %v", s.Timeout), Stopped: s.running()}
+			return &JobError{Process: -1, Reason: fmt.Sprintf("timed out after %v", s.Timeout), Stopped: s.running()}
 		case <-ctx.Done():
 			return nil
 		}

@@ -87,7 +87,7 @@ func TestOneFailureStopsEveryProcessAndDescendant(t *testing.T) {
 		trap '' TERM; sleep 600 & echo $!; touch "$DIR/$RANK"; wait`)
 	job.Grace = 10 * time.Millisecond
 	err := Run(t.Context(), job)
-	if _, ok := errors.AsType[*Failure](err); !ok || err.Error() != "process 1 failed: exit status 7; stopped 2 processes still running: 0, 2" {
+	if _, ok := errors.AsType[*JobError](err); !ok || err.Error() != "process 1 failed: exit status 7; stopped 2 processes still running: 0, 2" {
 		t.Errorf("got %v", err)
 	}
 	for _, line := range sortedLines(out) {

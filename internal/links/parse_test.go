@@ -23,20 +23,20 @@ var fixtures = map[string]string{
 	"peers.txt":      "6 map[CNS:8 OK:7] /",
 }
 
-func fixture(t testing.TB, name string) string {
-	t.Helper()
+func fixture(tb testing.TB, name string) string {
+	tb.Helper()
 	data, err := os.ReadFile("testdata/" + name)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return string(data)
 }
 
-func mustParse(t testing.TB, text string) *Matrix {
-	t.Helper()
+func mustParse(tb testing.TB, text string) *Matrix {
+	tb.Helper()
 	m, err := Parse("paste", []byte(text))
 	if err != nil {
-		t.Fatalf("%v, in:\n%s", err, text)
+		tb.Fatalf("%v, in:\n%s", err, text)
 	}
 	return m
 }
@@ -172,7 +172,7 @@ func TestACutAnywhereIsRefusedOrLosesNoLink(t *testing.T) {
 		text := fixture(t, name)
 		whole := mustParse(t, text)
 		for cut := range len(text) {
-			if m, err := Parse("paste", []byte(text[:cut])); err == nil && !(cmp.Equal(m.Links, whole.Links) && cmp.Equal(m.Peers, whole.Peers)) {
+			if m, err := Parse("paste", []byte(text[:cut])); err == nil && (!cmp.Equal(m.Links, whole.Links) || !cmp.Equal(m.Peers, whole.Peers)) {
 				t.Errorf("%s cut at byte %d reads as %s", name, cut, summary(m))
 			}
 		}

@@ -59,19 +59,19 @@ var (
 )
 
 // newJob makes a Megatron job on copies of the machines.
-func newJob(t testing.TB, world int, sizes string, machines ...Machine) Job {
-	t.Helper()
+func newJob(tb testing.TB, world int, sizes string, machines ...Machine) Job {
+	tb.Helper()
 	factors, err := ranks.ParseSizes(sizes)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	var job Job
 	if job.Layout, err = ranks.New(ranks.Config{Framework: "megatron", World: world, Factors: factors}); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	for _, m := range machines {
 		if err := m.Validate(); err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
 		job.Machines = append(job.Machines, &m)
 	}

@@ -10,8 +10,8 @@ import (
 const largeSizes = "tp=4,cp=2,pp=16,ep=8"
 
 // measure checks a job on nodes of eight GPUs, and returns what that took.
-func measure(t testing.TB, world int) (elapsed time.Duration, bytes float64) {
-	job := newJob(t, world, largeSizes, Machine{Links: cube})
+func measure(tb testing.TB, world int) (elapsed time.Duration, bytes float64) {
+	job := newJob(tb, world, largeSizes, Machine{Links: cube})
 	var before, after runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&before)
@@ -20,7 +20,7 @@ func measure(t testing.TB, world int) (elapsed time.Duration, bytes float64) {
 	elapsed = time.Since(start)
 	runtime.ReadMemStats(&after)
 	if len(r.Nodes) != world/8 || len(r.Kinds) != 14 {
-		t.Fatalf("%d nodes and %d kinds", len(r.Nodes), len(r.Kinds))
+		tb.Fatalf("%d nodes and %d kinds", len(r.Nodes), len(r.Kinds))
 	}
 	return elapsed, float64(after.TotalAlloc - before.TotalAlloc)
 }

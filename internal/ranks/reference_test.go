@@ -13,16 +13,16 @@ import (
 )
 
 // configure returns a Config from "FRAMEWORK WORLD SIZES".
-func configure(t testing.TB, text string) Config {
-	t.Helper()
+func configure(tb testing.TB, text string) Config {
+	tb.Helper()
 	var c Config
 	var sizes string
 	if _, err := fmt.Sscan(text, &c.Framework, &c.World, &sizes); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	var err error
 	if c.Factors, err = ParseSizes(sizes); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return c
 }
@@ -37,20 +37,20 @@ func (c Config) withOrder(order string) Config {
 	return c
 }
 
-func mustLayout(t testing.TB, c Config) *Layout {
-	t.Helper()
+func mustLayout(tb testing.TB, c Config) *Layout {
+	tb.Helper()
 	l, err := New(c)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return l
 }
 
-func mustKind(t testing.TB, l *Layout, name string) Kind {
-	t.Helper()
+func mustKind(tb testing.TB, l *Layout, name string) Kind {
+	tb.Helper()
 	kind, err := l.Kind(name)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return kind
 }

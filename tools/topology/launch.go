@@ -56,7 +56,7 @@ func checkLaunch(job launch.Job) error {
 }
 
 func launchStatus(err error) error {
-	if _, failed := errors.AsType[*launch.Failure](err); failed {
+	if _, failed := errors.AsType[*launch.JobError](err); failed {
 		return exit.With(exit.No, err)
 	}
 	if _, cannotRun := errors.AsType[*launch.ProgramError](err); cannotRun {
