@@ -29,7 +29,7 @@ make_workspace() {
   {
     echo "common --noenable_bzlmod --repo_env=BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN=1"
     echo "test --nocache_test_results --test_output=errors --test_summary=terse --noshow_progress --ui_event_filters=-info,-warning"
-    echo "test --sandbox_add_mount_pair=/tmp"
+    echo "test --sandbox_add_mount_pair=/tmp --nozip_undeclared_test_outputs"
     printf 'test --test_env=%s\n' CUDA_VISIBLE_DEVICES GPUCI_STATE_DIR LD_LIBRARY_PATH "${!GPUCI_SIM_@}"
     "$wrapper" --bazelrc
   } >.bazelrc

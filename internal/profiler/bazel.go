@@ -93,7 +93,8 @@ func (s *BazelSource) flags(b batch) []string {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
-	flags := slices.Concat(s.Flags, []string{
+	// Bazel 7 would fail each test that leaves a record, on a machine with no zip program.
+	flags := slices.Concat([]string{"--nozip_undeclared_test_outputs"}, s.Flags, []string{
 		"--run_under=" + strings.Join(words, " "),
 		// The records must go to the undeclared outputs, and those must come back.
 		"--test_env=GPUCI_RECORD_DIR=", "--remote_download_outputs=toplevel",

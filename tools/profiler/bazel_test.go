@@ -223,8 +223,11 @@ script_test(name = "skips", script = %q)
 script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$((TEST_SHARD_INDEX + 1))00MiB hold=100ms", shard_count = 2)
 `, skipScript, l.workload))
 	run := []string{"run", "--runs", "1", "--bazel-command", l.Bazel, "--bazel"}
-	// Bazel 8 and later leave the outputs unzipped.
-	result := l.Run(l.profiler, append(run, "//odd:all", "--", "--nozip_undeclared_test_outputs")...).Want(1)
+	odd := []string{"//odd:all"}
+	if _, err := os.Stat("/usr/bin/zip"); err == nil {
+		odd = append(odd, "--", "--zip_undeclared_test_outputs")
+	}
+	result := l.Run(l.profiler, append(run, odd...)...).Want(1)
 	mustContain(l.t, result.Stderr, "the cause", "//odd:fails failed: exit status 7")
 	wantProfile(l.t, l.Dir, map[string]string{
 		"//odd:fails": "unknown, 1 runs, exit status 7", "//odd:skips": "unknown, 1 runs", "//odd:shards": "328 MiB x1, 2 runs",
