@@ -65,18 +65,17 @@ func (t Test) check() (key string, err error) {
 
 func (r Run) check() (key string, err error) {
 	const maxPeakMiB = rules.MaxMemoryMiB / 16 // leaves room for any headroom
-	negative := errors.New("is negative")
 	switch {
 	case r.PeakMiB != nil && (*r.PeakMiB < 0 || *r.PeakMiB > maxPeakMiB):
 		return "peak_memory_mib", fmt.Errorf("must be from 0 to %d; leave it out if it is unknown", maxPeakMiB)
 	case r.GPUs < 0 || r.GPUs > rules.MaxGPUs:
 		return "gpus", fmt.Errorf("must be from 0 to %d", rules.MaxGPUs)
-	case r.Seconds < 0:
-		return "seconds", negative
+	case r.Seconds < 0 || r.Seconds > rules.MaxSeconds:
+		return "seconds", fmt.Errorf("must be from 0 to %d", rules.MaxSeconds)
 	case r.CPUSeconds < 0:
-		return "cpu_seconds", negative
-	case r.HostMemoryMiB < 0:
-		return "host_memory_mib", negative
+		return "cpu_seconds", errors.New("is negative")
+	case r.HostMemoryMiB < 0 || r.HostMemoryMiB > rules.MaxMemoryMiB:
+		return "host_memory_mib", fmt.Errorf("must be from 0 to %d", rules.MaxMemoryMiB)
 	case r.Utilization != nil && (r.Utilization.GPUMean < 0 || r.Utilization.GPUMean > 100):
 		return "utilization", errors.New("must hold percentages from 0 to 100")
 	}
@@ -87,6 +86,12 @@ func (r Run) check() (key string, err error) {
 func (p *Profile) Save(path string) error {
 	if len(p.Tests) > MaxTests {
 		return tooManyTests(path, 0)
+	}
+	// A record may hold a figure that a profile may not.
+	for name, test := range p.Tests {
+		if key, err := test.check(); err != nil {
+			return document.Errorf(path, 0, "not written, because test %q has an impossible figure: %q %w", name, key, err)
+		}
 	}
 	data, err := p.Marshal()
 	if err != nil {

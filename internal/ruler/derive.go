@@ -68,7 +68,7 @@ func withExpectations(rule rules.Rule, test profile.Test, previous rules.Rule) r
 	peak, _ := test.Peak()
 	var cpus float64
 	if test.Seconds > 0 {
-		cpus = math.Ceil(100*min(test.CPUSeconds/test.Seconds, 1e4)) / 100
+		cpus = math.Ceil(100*min(test.CPUSeconds/test.Seconds, rules.MaxCPUs)) / 100
 	}
 	rule.PeakMiB = peak
 	// A kept peak never understates, because it picks the card for an exclusive test.

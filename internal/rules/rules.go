@@ -6,6 +6,7 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -30,6 +31,8 @@ const AllGPUs = 0
 const (
 	MaxGPUs      = 1024
 	MaxMemoryMiB = 1 << 30
+	MaxSeconds   = 365 * 24 * 60 * 60
+	MaxCPUs      = 10_000
 )
 
 const kind = "rules"
@@ -114,15 +117,18 @@ func (r Rule) Check() error {
 	if _, err := record.ParseGroup(string(r.Group)); err != nil {
 		return err
 	}
-	switch {
-	case r.GPUs < 0 || r.GPUs > MaxGPUs:
-		return fmt.Errorf("gpus is %d: it must be from 0 to %d", r.GPUs, MaxGPUs)
-	case r.MemoryMiB < 0 || r.MemoryMiB > MaxMemoryMiB:
-		return fmt.Errorf("memory_mib is %d: it must be from 0 to %d", r.MemoryMiB, MaxMemoryMiB)
-	case r.Group == Shared && r.MemoryMiB == 0:
+	if r.Group == Shared && r.MemoryMiB == 0 {
 		return errors.New("a shared test needs a budget in memory_mib")
-	case r.PeakMiB < 0 || r.Seconds < 0 || r.CPUs < 0 || r.HostMemoryMiB < 0 || r.GPUPercent < 0:
-		return errors.New("a measurement is negative")
+	}
+	return cmp.Or(
+		within("gpus", r.GPUs, MaxGPUs), within("memory_mib", r.MemoryMiB, MaxMemoryMiB),
+		within("peak_memory_mib", r.PeakMiB, MaxMemoryMiB), within("host_memory_mib", r.HostMemoryMiB, MaxMemoryMiB),
+		within("seconds", r.Seconds, MaxSeconds), within("cpus", r.CPUs, MaxCPUs), within("gpu_percent", r.GPUPercent, 100))
+}
+
+func within[T int | int64 | float64](key string, value, most T) error {
+	if value < 0 || value > most {
+		return fmt.Errorf("%s is %v: it must be from 0 to %d", key, value, int64(most))
 	}
 	return nil
 }

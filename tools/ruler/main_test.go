@@ -281,10 +281,12 @@ func TestList(t *testing.T) {
 
 func TestRulesFileFaults(t *testing.T) {
 	for text, want := range map[string]string{
-		`"a": {"group": "shared"}`:             "needs a budget",
-		`"a": {"peak_memory_mib": 1}`:          "unknown group",
-		`"a": {"group": "cpu", "gpus": -1}`:    "gpus is -1",
-		`"a": {"group": "cpu", "seconds": -1}`: "negative",
+		`"a": {"group": "shared"}`:                "needs a budget",
+		`"a": {"peak_memory_mib": 1}`:             "unknown group",
+		`"a": {"group": "cpu", "gpus": -1}`:       "gpus is -1",
+		`"a": {"group": "cpu", "seconds": -1}`:    "seconds is -1",
+		`"a": {"group": "cpu", "seconds": 1e308}`: "seconds is 1e+308",
+		`"a": {"group": "cpu", "cpus": 1e9}`:      "cpus is",
 	} {
 		_, err := rules.Decode("f", []byte("{\"version\": 1, \"tests\": {\n"+text+"}}"))
 		mustContain(t, fmt.Sprint(err), `f:2: test "a"`, want)
