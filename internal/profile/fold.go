@@ -10,13 +10,13 @@ import (
 	"github.com/gpuci/gpuci/internal/rules"
 )
 
-// Add folds records in, in any order. A record that is already in changes nothing, and an
-// interrupted one is left out.
+// Add folds records in, in any order. A record that is already in changes nothing, and one that
+// says nothing of the test's needs is left out.
 func (p *Profile) Add(records ...*record.Record) {
 	batches := map[string]Test{}
 	latest := map[string]*record.Record{}
 	for _, r := range records {
-		if r.Interrupted {
+		if saysNothing(r) {
 			continue
 		}
 		name := rules.PlainLabel(r.Test)
@@ -32,6 +32,12 @@ func (p *Profile) Add(records ...*record.Record) {
 	}
 }
 
+// saysNothing is true of an interrupted run, and of a cpu test that failed away from the cards:
+// sharing did not cause that, so it is no reason to give the test every card.
+func saysNothing(r *record.Record) bool {
+	return r.Interrupted || r.Group == record.CPU && FailureOf(r) != "" && r.CardsTouched() == 0 && r.OutOfMemory == ""
+}
+
 // Of returns the entry for one test's records, of which there are some.
 func Of(records []*record.Record) Test {
 	p := New()
@@ -43,7 +49,7 @@ func Of(records []*record.Record) Test {
 func (p *Profile) Merge(other *Profile) {
 	for name, test := range other.Tests {
 		if mine, present := p.Tests[name]; present {
-			mine.MinGPUs = max(mine.MinGPUs, test.MinGPUs)
+			mine.MinGPUs, mine.GPUs = max(mine.MinGPUs, test.MinGPUs), max(mine.GPUs, test.MinGPUs)
 			p.Tests[name] = mine
 			p.fold(name, test.Machine, test.history())
 		} else {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +39,7 @@ func changed(r *record.Record, change func(*record.Record)) *record.Record {
 func failing(r *record.Record)          { r.Passed, r.ExitCode = false, 3 }
 func skipping(r *record.Record)         { r.Skipped = true }
 func skippingNarrowed(r *record.Record) { r.Skipped, r.JobCards = true, 2 }
+func failingAsCPU(r *record.Record)     { r.Group, r.Passed, r.ExitCode = record.CPU, false, 3 }
 func untrusted(r *record.Record) {
 	r.Method, r.Distrust = record.Unmeasured, "it had neighbours"
 	for i := range r.Cards {
@@ -93,7 +96,9 @@ func TestFolding(t *testing.T) {
 		"or keeps them while it skips": {
 			[]batch{{ran(0, 500)}, {changed(ran(1, 0), skippingNarrowed)}, {changed(ran(2, 0, 0), skipping)}}, "unknown",
 		},
-		"too few cards lower nothing": {[]batch{{ran(0, 500, 500)}, repeated(1, 2*Window, 0)}, "500 MiB x2"},
+		"a cpu test that fails stays cpu": {[]batch{{ran(0, 0)}, {changed(ran(1, 0), failingAsCPU)}}, "0 MiB x0"},
+		"unless it failed on a card":      {[]batch{{ran(0, 0)}, {changed(ran(1, 9), failingAsCPU)}}, "9 MiB x1 exit status 3"},
+		"too few cards lower nothing":     {[]batch{{ran(0, 500, 500)}, repeated(1, 2*Window, 0)}, "500 MiB x2"},
 	} {
 		p := New()
 		for _, records := range c.batches {
@@ -249,6 +254,15 @@ func TestTooManyTestsAreRefusedBeforeTheRestIsRead(t *testing.T) {
 		text = fmt.Appendf(text, `"%d":{},`, i)
 	}
 	if _, err := Decode("f", append(text, "not JSON"...)); err == nil || !strings.Contains(err.Error(), "at most 250000 tests") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAProfileThatCouldNotBeReadBackIsNotWritten(t *testing.T) {
+	p, path := New(), filepath.Join(t.TempDir(), "profile")
+	p.Add(changed(ran(0, 100), func(r *record.Record) { r.Seconds = 1e300 }))
+	err := p.Save(path)
+	if _, missing := os.Stat(path); missing == nil || !strings.Contains(fmt.Sprint(err), `test "t" has an impossible figure: "seconds"`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -33,7 +33,7 @@ ut_mem_map.json. Merging a source again changes nothing.`,
 		RunE: func(command *cobra.Command, args []string) error { return merge(command, options, args) },
 	}
 	flags := command.Flags()
-	flags.StringVar(&options.profile, "profile", "", "the profile `FILE` to start from, if it exists (default: --output, or "+defaultProfile+")")
+	flags.StringVar(&options.profile, "profile", "", "the profile `FILE` to start from (default: --output, or "+defaultProfile+")")
 	flags.StringVar(&options.output, "output", "", "write the result to `FILE` (default: --profile)")
 	flags.StringVar(&options.tests, "tests", "", "keep only the tests in `FILE`, one name a line")
 	return command
