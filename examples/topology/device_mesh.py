@@ -9,9 +9,9 @@ import json
 import subprocess
 import sys
 
-import torch
-import torch.distributed as dist
-from torch.distributed.device_mesh import init_device_mesh
+import torch  # type: ignore[import-not-found, unused-ignore]
+import torch.distributed as dist  # type: ignore[import-not-found, unused-ignore]
+from torch.distributed.device_mesh import init_device_mesh  # type: ignore[import-not-found, unused-ignore]
 
 
 def main(tool: str, framework: str, sizes: str) -> None:
