@@ -32,6 +32,8 @@ func Bazelrc(out io.Writer, host *execute.Host) error {
 	fmt.Fprintf(&text, "build --local_resources=gpu_cards=%d\n", len(cards))
 	text.WriteString("build --local_resources=gpu_slots=1000\n")
 	text.WriteString("# A test that waits for a resource holds a job slot.\ntest --jobs=200\n")
+	text.WriteString("# Before version 8, Bazel fails a test that leaves a record if the machine has no zip program.\n")
+	text.WriteString("test --nozip_undeclared_test_outputs\n")
 	_, err = io.WriteString(out, text.String())
 	return err
 }

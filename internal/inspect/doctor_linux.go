@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -167,6 +168,9 @@ func (c *checkup) bazel() {
 	files := []string{"/etc/bazel.bazelrc", filepath.Join(workspace, ".bazelrc")}
 	if home, err := os.UserHomeDir(); err == nil && home != workspace {
 		files = append(files, filepath.Join(home, ".bazelrc"))
+	}
+	if _, err := exec.LookPath("zip"); err != nil {
+		c.warn("bazel", "there is no zip program: before version 8, Bazel then fails wrapped tests unless given --nozip_undeclared_test_outputs")
 	}
 	traps := bazelrcTraps(workspace, files)
 	for _, trap := range traps {

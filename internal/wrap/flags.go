@@ -27,7 +27,8 @@ Examples:
   gpuci-wrapper --memory 2GiB -- pytest tests/test_conv.py
   gpuci-wrapper --group exclusive --gpus 2 -- ./nccl_test
   gpuci-wrapper --rules gpu_rules.json --name conv -- ./conv_test
-  bazel test //... --run_under='/opt/gpuci/bin/gpuci-wrapper --rules /ci/gpu_rules.json --'
+  bazel test //... --nozip_undeclared_test_outputs \
+      --run_under='/opt/gpuci/bin/gpuci-wrapper --rules /ci/gpu_rules.json --'
 
 Flags:
 %s

@@ -40,6 +40,7 @@ func TestDoctor(t *testing.T) {
 	r.says(doctor("XLA_PYTHON_CLIENT_PREALLOCATE=true", "CUDA_VISIBLE_DEVICES=1,x,0").Want(0).Stdout,
 		"version 550", "GPU 1 (Simulated", "rise in device memory", "565", "can be written and locked",
 		"ci.rc:2: --local_test_jobs", "XLA_PYTHON_CLIENT_PREALLOCATE", "names no card")
+	r.says(doctor("PATH=").Want(0).Stdout, "there is no zip program")
 	r.says(doctor("GPUCI_STATE_DIR="+r.path("workspace/ci.rc")).Want(1).Stdout, "cannot use the ledger folder")
 	r.SetFaults(testenv.Fail("nvmlInit", 9))
 	r.says(doctor().Want(3).Stdout, "no NVIDIA driver")
@@ -48,5 +49,6 @@ func TestDoctor(t *testing.T) {
 func TestBazelrcHoldsTheJobsCapacity(t *testing.T) {
 	r := newRig(t, testenv.Cards("3x16GiB"))
 	result := r.Run(with(r.Command(r.wrapper, "--bazelrc"), "CUDA_VISIBLE_DEVICES=0,2")).Want(0)
-	r.says(result.Stdout, "build --local_resources=gpu_mib=32256\n", "build --local_resources=gpu_cards=2\n")
+	r.says(result.Stdout, "build --local_resources=gpu_mib=32256\n", "build --local_resources=gpu_cards=2\n",
+		"test --nozip_undeclared_test_outputs\n")
 }
