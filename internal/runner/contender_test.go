@@ -155,7 +155,7 @@ func (h *heat) bazel(flags ...string) {
 	w := h.event.workspace
 	h.fill(w)
 	// Each test takes a hundredth of a core, so the cores that Bazel is told of cap the tests at once.
-	args := append(flags, "//...", "--nocache_test_results", fmt.Sprintf("--local_resources=cpu=%.3f", 0.01*headlineJobs+0.005))
+	args := append([]string{"//...", "--nocache_test_results", fmt.Sprintf("--local_resources=cpu=%.3f", 0.01*headlineJobs+0.005)}, flags...)
 	if cold {
 		w.Test(append(args, "--test_env=NO_WORK=1")...).Want(0)
 	}

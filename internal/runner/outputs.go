@@ -98,7 +98,7 @@ func (o *Outputs) write(run *report.Run) (notice string, err error) {
 	}
 	wg.Wait()
 	notice = fmt.Sprintf("Logs and results are in %s; the timeline is %s.", o.Dir, o.HTML)
-	switch err = errors.Join(append(errs, o.recordErr)...); {
+	switch err = errors.Join(errors.Join(errs...), o.recordErr); {
 	case err != nil || len(run.Records()) == 0:
 	case o.keptProfile:
 		notice += fmt.Sprintf("\n%s was left as it is; --profile adds a run's measurements to a profile.", DefaultProfile)

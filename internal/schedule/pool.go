@@ -146,9 +146,8 @@ func (p *pool) add(d *demand, cards []int, sign int64) {
 }
 
 func (p *pool) copyFrom(o *pool) {
-	cards := append(p.cards[:0], o.cards...)
-	*p = *o
-	p.cards = cards
+	p.slots, p.cpu, p.hostMemory = o.slots, o.cpu, o.hostMemory
+	p.cards = append(p.cards[:0], o.cards...)
 }
 
 // limitTo lowers p to what is free in o as well.

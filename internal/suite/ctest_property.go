@@ -11,35 +11,29 @@ type ctestProperty struct {
 	Value json.RawMessage
 }
 
+// plainFields says where the properties go that need no conversion.
+var plainFields = map[string]func(*Test) any{
+	"WORKING_DIRECTORY":        func(t *Test) any { return &t.Dir },
+	"ENVIRONMENT":              func(t *Test) any { return &t.environment.set },
+	"ENVIRONMENT_MODIFICATION": func(t *Test) any { return &t.environment.modify },
+	"REQUIRED_FILES":           func(t *Test) any { return &t.requiredFiles },
+	"DISABLED":                 func(t *Test) any { return &t.Disabled },
+	"WILL_FAIL":                func(t *Test) any { return &t.criteria.willFail },
+	"DEPENDS":                  func(t *Test) any { return &t.After },
+	"FIXTURES_SETUP":           func(t *Test) any { return &t.Fixtures.Setup },
+	"FIXTURES_CLEANUP":         func(t *Test) any { return &t.Fixtures.Cleanup },
+	"FIXTURES_REQUIRED":        func(t *Test) any { return &t.Fixtures.Required },
+	"RUN_SERIAL":               func(t *Test) any { return &t.Serial },
+	"RESOURCE_LOCK":            func(t *Test) any { return &t.Locks },
+	"PROCESSORS":               func(t *Test) any { return &t.Processors },
+}
+
 // applyTo copies a property into the test. Properties that do not bear on how it runs are ignored.
 func (p ctestProperty) applyTo(t *Test) error {
+	if field := plainFields[p.Name]; field != nil {
+		return p.into(field(t))
+	}
 	switch p.Name {
-	case "WORKING_DIRECTORY":
-		return p.into(&t.Dir)
-	case "ENVIRONMENT":
-		return p.into(&t.environment.set)
-	case "ENVIRONMENT_MODIFICATION":
-		return p.into(&t.environment.modify)
-	case "REQUIRED_FILES":
-		return p.into(&t.requiredFiles)
-	case "DISABLED":
-		return p.into(&t.Disabled)
-	case "WILL_FAIL":
-		return p.into(&t.criteria.willFail)
-	case "DEPENDS":
-		return p.into(&t.After)
-	case "FIXTURES_SETUP":
-		return p.into(&t.Fixtures.Setup)
-	case "FIXTURES_CLEANUP":
-		return p.into(&t.Fixtures.Cleanup)
-	case "FIXTURES_REQUIRED":
-		return p.into(&t.Fixtures.Required)
-	case "RUN_SERIAL":
-		return p.into(&t.Serial)
-	case "RESOURCE_LOCK":
-		return p.into(&t.Locks)
-	case "PROCESSORS":
-		return p.into(&t.Processors)
 	case "PASS_REGULAR_EXPRESSION":
 		return convert(p, &t.criteria.pass, compilePatterns)
 	case "FAIL_REGULAR_EXPRESSION":

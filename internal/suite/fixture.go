@@ -99,8 +99,8 @@ func checkAcyclic(tests []Test) error {
 	var visit func(string) error
 	visit = func(name string) error {
 		if onPath[name] {
-			cycle := append(path[slices.Index(path, name):], name)
-			return fmt.Errorf("tests depend on each other in a cycle: %s", strings.Join(cycle, " -> "))
+			cycle := strings.Join(path[slices.Index(path, name):], " -> ")
+			return fmt.Errorf("tests depend on each other in a cycle: %s -> %s", cycle, name)
 		}
 		after := unvisited[name]
 		delete(unvisited, name)
