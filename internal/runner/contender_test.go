@@ -39,7 +39,8 @@ var contenders = []struct {
 	{gpuciRunner, false, (*heat).runnerWithRules},
 	{"Bazel alone, empty tests", false, func(h *heat) { h.bazel("--test_env=NO_WORK=1") }},
 	{"gpuci under Bazel", false, func(h *heat) { h.wrapped() }},
-	{"gpuci under Bazel, lean", false, func(h *heat) { h.wrapped(leanBazel...) }},
+	// The flag spares each test a second sandbox, in which Bazel writes its XML.
+	{"gpuci under Bazel, unsplit XML", false, func(h *heat) { h.wrapped("--noexperimental_split_xml_generation") }},
 }
 
 // command holds the test's peak, context included, for its duration.
@@ -138,9 +139,6 @@ var (
 	profiledName = regexp.MustCompile(`"(test_\d+)"`)
 	bazelPassed  = regexp.MustCompile(`(?m)^//:test_\d+ +PASSED`)
 )
-
-// leanBazel spares each test a second process for its XML, and the zipping of its record.
-var leanBazel = []string{"--noexperimental_split_xml_generation", "--nozip_undeclared_test_outputs"}
 
 func (h *heat) wrapped(flags ...string) {
 	h.bazel(append([]string{"--run_under=" + testenv.Tool(h.b, "wrapper")}, flags...)...)
