@@ -49,6 +49,7 @@ func TestWorkIsLinearInTheTests(t *testing.T) {
 // BenchmarkScale makes Bazel rules for 100,000 tests with five runs each, and checks them against
 // a profile in which every peak has doubled. Linear work costs 10 times as much as for 10,000.
 func BenchmarkScale(b *testing.B) {
+	b.Setenv("BUILD_WORKING_DIRECTORY", "") // under `bazel run`, the command would move there
 	small, large := scaledSuite(b, 10_000), scaledSuite(b, 100_000)
 	for name, step := range map[string]struct {
 		status int
