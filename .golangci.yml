@@ -37,6 +37,7 @@ linters:
         begin: false
       tb:
         begin: false
+        name: false
       benchmark:
         begin: false
   exclusions:

@@ -3,18 +3,15 @@
 
 # `race` replaces Bazel's Go outputs, so it comes last.
 bazel_checks=(test gazelle remote adopt race)
-source_checks=(buildifier shellcheck python workflow vet golangci windows)
-
-# The adoption example that builds gpuci in another workspace finds most of its work done here.
-export DISK_CACHE=${DISK_CACHE:-$cache_dir/disk}
+source_checks=(buildifier shellcheck python workflow modules vet golangci windows)
 
 check_test() {
-  tools/bazel test //... --config=gpu --disk_cache="$DISK_CACHE"
+  tools/bazel test //... --config=gpu
 }
 
 # This is also the run without --config=gpu. The tools that the tests start have the detector too.
 check_race() {
-  tools/bazel test //... --config=race --disk_cache="$DISK_CACHE"
+  tools/bazel test //... --config=race
 }
 
 check_gazelle() {
@@ -76,9 +73,10 @@ files() {
   git ls-files -z --cached --others --exclude-standard -- "$@"
 }
 
-# with_go COMMAND... runs COMMAND with the pinned Go and C compilers. With -trimpath it can use the
-# standard library that was compiled for Gazelle.
+# with_go COMMAND... runs COMMAND with the pinned Go and C compilers. Nothing that they make is run,
+# so they do not optimise. The flags are those of Gazelle's build, whose standard library is reused.
 with_go() {
-  PATH=$prefix/go/bin:$PATH GOROOT=$prefix/go GOTOOLCHAIN=local GOFLAGS='-trimpath -buildvcs=false' CGO_ENABLED=1 \
-    CC=$prefix/bin/x86_64-conda-linux-gnu-gcc CGO_CFLAGS=-Wno-deprecated-declarations "$@"
+  PATH=$prefix/go/bin:$PATH GOROOT=$prefix/go GOTOOLCHAIN=local GOGC=400 \
+    GOFLAGS="-trimpath -buildvcs=false '-gcflags=all=-N -l -dwarf=false'" \
+    CGO_ENABLED=1 CC=$prefix/bin/x86_64-conda-linux-gnu-gcc CGO_CFLAGS=-Wno-deprecated-declarations "$@"
 }

@@ -77,6 +77,7 @@ has "LD_LIBRARY_PATH=$work/cache/driver-"
 has "--test_env=LD_LIBRARY_PATH"
 has "--test_env=GPUCI_SIM_EXAMPLE"
 has "gpu_mib=7"
+has "common --disk_cache=\"$work/cache/disk\""
 
 run 0 tools/bazel run //tools/bench -- --config=remote
 has "using the simulated driver"

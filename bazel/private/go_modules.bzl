@@ -32,7 +32,9 @@ def _go(ctx, *arguments):
             "CGO_ENABLED": "0",
             "GO111MODULE": "on",
             "GOARCH": "amd64",
-            "GOFLAGS": "-mod=readonly -buildvcs=false -trimpath",
+            # Gazelle takes far longer to compile than to run, so it is not optimised.
+            "GOFLAGS": "-mod=readonly -buildvcs=false -trimpath '-gcflags=all=-N -l -dwarf=false'",
+            "GOGC": "400",
             "GOOS": "linux",
             "GOROOT": goroot,
             "GOTOOLCHAIN": "local",
