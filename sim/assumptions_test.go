@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gpuci/gpuci/internal/testenv"
 )
@@ -74,7 +75,15 @@ func TestAssumptionsHoldOnUnusualCards(t *testing.T) {
 	contains(t, assume(t, degraded, 0, "held", "health")["health"], "PCIe 4 x4 of 4 x16, throttle reasons 0x20")
 }
 
+func TestAssumptionsAllowForMemoryThatIsFreedLate(t *testing.T) {
+	t.Parallel()
+	m := testenv.NewMachine(t)
+	m.SetFaults(testenv.LateFree(100*time.Millisecond), "delay call=cuDevicePrimaryCtxRetain ms=100")
+	equal(t, "held", len(assume(t, m, 0, "held", "processes_need_context", "processes_reported")), 2)
+}
+
 func TestAssumptionsNameTheDriversReporting(t *testing.T) {
+	t.Parallel()
 	for name, driver := range testenv.Drivers {
 		note := assume(t, testenv.NewMachine(t, driver), 0, "held", "processes_reported")["processes_reported"]
 		if !slices.Contains(strings.Split(strings.TrimPrefix(note, "reports as "), ","), name) {

@@ -66,6 +66,9 @@ double UsedMiB(nvmlDevice_t card) {
 }
 
 double SettledMiB(nvmlDevice_t card) {
+  // The process of the assumption before may have gone sooner than its memory.
+  static bool first = true;
+  if (std::exchange(first, false)) hold(250 * MILLISECOND);
   double used = UsedMiB(card);
   Eventually("an idle card", [&] {
     hold(30 * MILLISECOND);

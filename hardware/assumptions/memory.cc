@@ -109,7 +109,7 @@ ASSUME(memory_allocation, "An allocation shows at once, untouched, in pages of 2
 
 ASSUME(memory_exhaustion, "One request above the free memory fails, and the context lives on") {
   CUdeviceptr buffer;
-  MeteredCard();
+  SettledMiB(MeteredCard());
   use_card(0);
   EXPECT_EQ(cuMemAlloc(&buffer, FreeBytes() + 64 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
   Allocate(FreeBytes() - 64 * MIB);
@@ -128,7 +128,7 @@ ASSUME(memory_shared, "Processes share a card's memory, and a full card refuses 
     OK(cuInit(0));
     EXPECT_EQ(cuDevicePrimaryCtxRetain(&context, 0), CUDA_ERROR_OUT_OF_MEMORY);
   });
-  MeteredCard();
+  SettledMiB(MeteredCard());
   use_card(0);
   Allocate(FreeBytes() / 10 * 6);
   rival.Run();

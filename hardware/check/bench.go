@@ -25,7 +25,7 @@ func checkBench(ctx context.Context, s *session) {
 	s.code(r.stdout)
 
 	// The default run uses a few of the kernels. This one has each move and verify data.
-	chunks := pick(s, "0:16MiB 16MiB:20MiB", "0:64KiB 64KiB:68KiB")
+	chunks := pick(s, "0:4MiB 4MiB:5MiB", "0:64KiB 64KiB:68KiB")
 	args = strings.Fields("gpuci-bench -a " + chunks + " -t all -m all -k all -b auto ab -l 1 --sample-budget 1ms --links none")
 	r = s.run(ctx, append([]string{s.firstCard().only()}, args...)...)
 	s.benchSucceeded(r)

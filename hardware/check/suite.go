@@ -71,7 +71,8 @@ func (s *session) runSuite(ctx context.Context, how string, runner []string) *re
 		s.succeeded(r)
 	}
 	for _, test := range run.Failures() {
-		s.fail("%s, %s: %s: %s", test.Name, how, test.Reason, lastLines(tail(test.Log), 1))
+		s.fail("%s, %s: %s", test.Name, how, strings.TrimSuffix(test.Reason+": "+lastLines(tail(test.Log), 1), ": "))
+		s.logf("The end of %s, %s:\n%s\n\n", test.Name, how, lastLines(tail(test.Log), 50))
 	}
 	return run
 }

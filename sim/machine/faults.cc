@@ -45,7 +45,7 @@ void Apply(const Option& option, const std::string& source, Fault& fault) {
 }
 
 void Parse(const std::string& text, const std::string& source, std::vector<Fault>& faults) {
-  for (const std::string& line : Split(text, ";\n")) {
+  for (const std::string& line : Split(text, ";\r\n")) {
     std::vector<std::string> words = Split(line, " \t");
     if (!IsKind(words[0])) Fatal(source + ": unknown fault \"" + words[0] + "\"");
     Fault& fault = faults.emplace_back();
