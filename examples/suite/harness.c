@@ -31,7 +31,7 @@ static void write_to(const char* variable, const char* format, const char* reaso
   fclose(file);
 }
 
-// Bazel has no exit status for a skip, so it goes in the log, the summary and the test's XML.
+// Bazel has no exit status for a skip, so it goes in the test's log, its warnings and its XML.
 static void skip(const char* reason) {
   printf("SKIPPED: %s\n", reason);
   write_to("TEST_WARNINGS_OUTPUT_FILE", "SKIPPED: %s\n", reason);
