@@ -68,9 +68,13 @@ check_windows() {
   with_go env CGO_ENABLED=0 GOOS=windows go build ./tools/ruler ./tools/topology
 }
 
-# files PATTERN... prints the checkout's files that match and are not ignored, each ending in NUL.
+# files PATTERN... prints the checkout's files that match and are neither ignored nor links, each
+# ending in NUL.
 files() {
-  git ls-files -z --cached --others --exclude-standard -- "$@"
+  local file
+  git ls-files -z --cached --others --exclude-standard -- "$@" | while IFS= read -rd '' file; do
+    [[ ! -f $file || -L $file ]] || printf '%s\0' "$file"
+  done
 }
 
 # with_go COMMAND... runs COMMAND with the pinned Go and C compilers. Nothing that they make is run,
