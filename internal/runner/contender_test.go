@@ -24,23 +24,33 @@ const (
 	slots = 16
 )
 
+// company says which heats may run at once. Sharing the machine saves an hour, but a heat that
+// starts many tests a second would be slowed by it.
+type company int
+
+const (
+	anyHeat  company = iota // It starts a few tests a second.
+	ownSeeds                // The contender's other heats only.
+	alone
+)
+
 var contenders = []struct {
 	name   string
-	sleeps bool
+	beside company
 	run    func(*heat)
 }{
-	{"one at a time", true, func(h *heat) { h.ctest(1) }},
-	{firstRun, true, func(h *heat) { h.runner("--profile", h.profile) }},
-	{"Paddle's policy", true, func(h *heat) { h.ctest(8, "-L", "cpu"); h.ctest(1, "-LE", "cpu") }},
-	{"16 slots, serial list", true, func(h *heat) { h.ctest(slots, "-LE", "serial"); h.ctest(1, "-L", "serial") }},
-	{"16 slots", true, func(h *heat) { h.ctest(slots) }},
-	{"CTest told every peak", true, func(h *heat) { h.tunedCTest(peaks) }},
-	{tunedCTest, false, func(h *heat) { h.tunedCTest(peaksAndDurations) }},
-	{gpuciRunner, false, (*heat).runnerWithRules},
-	{"Bazel alone, empty tests", false, func(h *heat) { h.bazel("--test_env=NO_WORK=1") }},
-	{"gpuci under Bazel", false, func(h *heat) { h.wrapped() }},
+	{"one at a time", anyHeat, func(h *heat) { h.ctest(1) }},
+	{firstRun, anyHeat, func(h *heat) { h.runner("--profile", h.profile) }},
+	{"Paddle's policy", anyHeat, func(h *heat) { h.ctest(8, "-L", "cpu"); h.ctest(1, "-LE", "cpu") }},
+	{"16 slots, serial list", ownSeeds, func(h *heat) { h.ctest(slots, "-LE", "serial"); h.ctest(1, "-L", "serial") }},
+	{"16 slots", ownSeeds, func(h *heat) { h.ctest(slots) }},
+	{"CTest told every peak", ownSeeds, func(h *heat) { h.tunedCTest(peaks) }},
+	{tunedCTest, alone, func(h *heat) { h.tunedCTest(peaksAndDurations) }},
+	{gpuciRunner, alone, (*heat).runnerWithRules},
+	{"Bazel alone, empty tests", alone, func(h *heat) { h.bazel("--test_env=NO_WORK=1") }},
+	{"gpuci under Bazel", alone, func(h *heat) { h.wrapped() }},
 	// The flag spares each test a second sandbox, in which Bazel writes its XML.
-	{"gpuci under Bazel, unsplit XML", false, func(h *heat) { h.wrapped("--noexperimental_split_xml_generation") }},
+	{"gpuci under Bazel, unsplit XML", alone, func(h *heat) { h.wrapped("--noexperimental_split_xml_generation") }},
 }
 
 // command holds the test's peak, context included, for its duration.

@@ -88,7 +88,6 @@ func BenchmarkHeadline(b *testing.B) {
 	}
 	testenv.Tool(b, "runner")
 	only, heats := regexp.MustCompile(*onlyNamed), map[string][]*heat{}
-	// The contenders that mostly sleep run side by side, which saves an hour.
 	var sleepers sync.WaitGroup
 	for _, c := range contenders {
 		for seed := 1; seed <= *seedCount; seed++ {
@@ -99,15 +98,23 @@ func BenchmarkHeadline(b *testing.B) {
 			} else if c.name != firstRun || unprofiled == nil {
 				continue
 			}
-			if c.sleeps {
+			if c.beside == anyHeat {
 				sleepers.Go(func() { c.run(h) })
 			}
 		}
 	}
 	sleepers.Wait()
+	for _, c := range contenders {
+		if c.beside == ownSeeds {
+			for _, h := range heats[c.name] {
+				sleepers.Go(func() { c.run(h) })
+			}
+			sleepers.Wait()
+		}
+	}
 	for seed := range *seedCount {
 		for _, c := range contenders {
-			if !c.sleeps && heats[c.name] != nil {
+			if c.beside == alone && heats[c.name] != nil {
 				c.run(heats[c.name][seed])
 			}
 		}
