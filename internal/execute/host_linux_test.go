@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"errors"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -84,5 +85,20 @@ func TestAReservationKeepsTestsOff(t *testing.T) {
 		}
 		release()
 		mustRun(t.Context(), t, impatient, workload(m, "t", "context"))
+	})
+}
+
+func TestTheReaperLeavesOtherChildrenTheirStatus(t *testing.T) {
+	onHost(t, func(m *testenv.Machine, host *Host) {
+		test := Test{Need: Need{Group: record.CPU}, Command: process.Command{Args: []string{"true"}}}
+		if _, err := host.Run(t.Context(), test); err != nil {
+			t.Fatal(err)
+		}
+		for range 200 {
+			m.Run(m.Command("false")).Want(1)
+			if err := exec.Command("true").Run(); err != nil {
+				t.Fatal(err)
+			}
+		}
 	})
 }

@@ -3,7 +3,7 @@
 //
 // A child's exit status is a result, not an error. The first Start makes this process the parent
 // of every orphaned descendant, so that none is lost; it reaps them itself, and leaves alone the
-// children in its own process group, such as those of os/exec.
+// children in its own process group, such as those of os/exec: do not give those a group of their own.
 package process
 
 import (

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -72,6 +73,10 @@ func (o *output) String() string {
 	defer o.mu.Unlock()
 	return o.text.String()
 }
+
+// Package process, once a test has used it, reaps the first thread's children that are outside the
+// test's process group: it takes them for orphans. This keeps tests, and so Start, off that thread.
+func init() { runtime.LockOSThread() }
 
 // Start starts a command in a process group of its own, which is killed when the test ends. Unless
 // the command has a Stdin, it reads what Release sends.
@@ -180,6 +185,9 @@ func (p *Process) Wait() Result {
 		p.t.Fatalf("%s did not end; it wrote:\n%s", p.Cmd, p.Output())
 	}
 	state := p.Cmd.ProcessState
+	if state == nil {
+		p.t.Fatalf("something else reaped %s", p.Cmd)
+	}
 	result := Result{Status: state.ExitCode(), Stdout: p.stdout.String(), Stderr: p.stderr.String(), t: p.t, cmd: p.Cmd}
 	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
 		result.Signal = status.Signal()
