@@ -3,7 +3,6 @@
 name: gpuci
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   # Build system.
   - bazel=7.7.1=hb33958a_1

@@ -2,7 +2,6 @@
 name: gpuci-lint
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - actionlint=1.7.12=h8bc977c_0
   - buildifier=8.5.1=ha8f183a_0

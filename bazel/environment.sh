@@ -23,12 +23,14 @@ find_installer() {
 }
 
 create() {
-  local installer
+  local installer packages
   installer=$(find_installer)
   note "installing the tools of $(realpath --relative-base="$here/.." "$file") into $prefix (once)"
   # What is there was left by an interrupted attempt.
   rm -rf "$prefix"
-  "$installer" env create --yes --quiet --prefix "$prefix" --file "$file" >&2 ||
+  # The three installers read a file's channels differently, so they are given only its packages.
+  mapfile -t packages < <(sed -n '/^dependencies:/,$s/^ *- *\([^ #]*\).*/\1/p' "$file")
+  "$installer" create --yes --quiet --override-channels --channel conda-forge --prefix "$prefix" "${packages[@]}" >&2 ||
     die "$installer could not create the environment of $file"
   [[ ! -e $prefix/bin/bazel-real ]] || install "$here/conda_bazel.sh" "$prefix/bin/bazel"
   touch "$prefix/.complete"

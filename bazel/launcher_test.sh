@@ -15,6 +15,7 @@ export PATH=$work/bin:$PATH GPUCI_CACHE_DIR=$work/cache GPUCI_DRIVER=simulated F
 cat >"$work/bin/micromamba" <<'END'
 #!/bin/bash
 echo install >>"$FAKES/log"
+[[ $* == *" --override-channels --channel conda-forge "*" bazel="* && $* != *"#"* ]] || exit 1
 while [[ $1 != --prefix ]]; do shift; done
 mkdir -p "$2"/{bin,share/bazel/install/key}
 [[ ! -e $FAKES/offline ]] && cp "$FAKES/bazel" "$2/bin/bazel-real"

@@ -2,7 +2,6 @@
 name: gpuci-remote-worker
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - bazel=4.2.2=hca5651b_11
   - openjdk=11.0.30=ha668962_0
