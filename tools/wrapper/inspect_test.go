@@ -29,7 +29,7 @@ func TestStatusShowsHoldersAndWaiters(t *testing.T) {
 func TestDoctor(t *testing.T) {
 	r := newRig(t, testenv.ZeroMemory)
 	doctor := func(env ...string) testenv.Result {
-		cmd := with(r.Command(r.wrapper, "--doctor"), append(env, "BUILD_WORKING_DIRECTORY=")...)
+		cmd := with(r.Command(r.wrapper, "--doctor"), env...)
 		cmd.Dir = r.path("workspace/package")
 		return r.Run(cmd)
 	}
