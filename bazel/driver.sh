@@ -51,7 +51,7 @@ use_simulated_driver() {
 declare_capacity() {
   local settings
   prebuild //tools/wrapper tools/wrapper/wrapper_/wrapper -- \
-    tools/wrapper internal/inspect internal/gpu -name '*.go' ! -name '*_test.go'
+    tools/wrapper internal/testrun/inspect internal/gpu -name '*.go' ! -name '*_test.go'
   settings=$("$prebuilt/wrapper" --bazelrc) ||
     die "cannot read the cards through the $driver driver; GPUCI_DRIVER=simulated tests without them" 3
   add_settings "$settings"

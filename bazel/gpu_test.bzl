@@ -3,7 +3,7 @@
 A rules file from gpuci-ruler holds the same macro, with its own rules as the default.
 """
 
-load("//internal/ruler/format:macro.bzl", _gpu_test = "gpu_test", _gpu_test_attrs = "gpu_test_attrs")
+load("//internal/testrun/rulegen/format:macro.bzl", _gpu_test = "gpu_test", _gpu_test_attrs = "gpu_test_attrs")
 
 gpu_test = _gpu_test
 gpu_test_attrs = _gpu_test_attrs

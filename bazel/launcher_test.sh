@@ -5,7 +5,7 @@ set -euo pipefail
 
 work=$TEST_TMPDIR/launcher
 checkout="$work/my checkout"
-mkdir -p "$checkout"/{tools/wrapper,internal/{inspect,gpu},sim,cuda,examples} "$work/bin"
+mkdir -p "$checkout"/{tools/wrapper,internal/{testrun/inspect,gpu},sim,cuda,examples} "$work/bin"
 cp -L --parents tools/bazel bazel/*.sh environment.yml "$checkout"
 touch "$checkout"/{WORKSPACE,sim/driver.cc}
 cd "$checkout"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 // standInPython has a PyTorch whose tests are workloads, and no JAX.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 func TestCallsFail(t *testing.T) {

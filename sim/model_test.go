@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/gpuci/gpuci/cuda/driver"
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 var tools = []string{"gpuci-bench", "gpuci-profiler", "gpuci-ruler", "gpuci-runner", "gpuci-topology", "gpuci-wrapper"}

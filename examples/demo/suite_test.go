@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/document"
-	"github.com/gpuci/gpuci/internal/profile"
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
 )
 
 const profilePath = "examples/suite/gpu_profile.json"

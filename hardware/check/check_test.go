@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/record"
+	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
 func options(t *testing.T) Options {

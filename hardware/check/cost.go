@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuci/gpuci/internal/bandwidth"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 )
 
 // The ways to start a test, the unwrapped one first.

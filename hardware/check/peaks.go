@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpuci/gpuci/internal/profile"
-	"github.com/gpuci/gpuci/internal/record"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
 // slackMiB is how far a process's peak may be from what it is known to hold. Budgets are rounded up

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/gpuci/gpuci/internal/phrase"
-	"github.com/gpuci/gpuci/internal/report"
-	"github.com/gpuci/gpuci/internal/suite"
+	"github.com/gpuci/gpuci/internal/testrun/report"
+	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
 
 func checkSuite(ctx context.Context, s *session) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/gpuci/gpuci/internal/links"
+	"github.com/gpuci/gpuci/internal/gpu/links"
 )
 
 // The sizes of the affinity masks asked for: the Linux kernel's own limits.

@@ -5,14 +5,14 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpuci/gpuci/internal/bandwidth"
-	"github.com/gpuci/gpuci/internal/bandwidth/render"
-	"github.com/gpuci/gpuci/internal/bench"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
+	"github.com/gpuci/gpuci/internal/bench/measure"
+	"github.com/gpuci/gpuci/internal/bench/render"
 )
 
 // settings are the flags. resolve turns those that depend on each other into Options.
 type settings struct {
-	bench.Options
+	measure.Options
 	output output
 
 	devices, chunks, tests, modes, pools, kinds, links, gates list
@@ -26,7 +26,7 @@ type settings struct {
 }
 
 func newSettings() *settings {
-	return &settings{Options: bench.DefaultOptions(), output: output{format: render.Table}}
+	return &settings{Options: measure.DefaultOptions(), output: output{format: render.Table}}
 }
 
 func (s *settings) define(flags *pflag.FlagSet) {
@@ -57,7 +57,7 @@ func (s *settings) defineSelection(flags *pflag.FlagSet) {
 	flags.VarP(parsed(&selection.ThreadShare, "1", positiveShare), "thread-pool", "e", "`share` of those threads to use")
 	flags.VarP(parsed(&s.Prime, "", count[int64](bandwidth.MaxPrime, bandwidth.DefaultPrime, "0")), "prime", "p", "`stride` of the r tests, raised until it visits every element")
 	flags.VarP(parsed(&s.Streams, "8", count(1024, 0)), "streams", "s", "`number` of streams of the mode con")
-	flags.Var(&s.links, "links", bench.LinkKinds.String()+" (default all)")
+	flags.Var(&s.links, "links", measure.LinkKinds.String()+" (default all)")
 	flags.Var(parsed(&s.LinkSize, bandwidth.FormatBytes(s.LinkSize), alignedSize), "link-size", "`size` of one copy over a link")
 }
 

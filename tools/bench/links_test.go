@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gpuci/gpuci/internal/bandwidth"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 func TestASubsetOfCardsKeepsItsIDs(t *testing.T) {

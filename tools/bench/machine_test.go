@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/gpuci/gpuci/cuda/kernels"
-	"github.com/gpuci/gpuci/internal/bandwidth"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 	"github.com/gpuci/gpuci/internal/size"
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 const mib = size.MiB

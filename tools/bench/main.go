@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuci/gpuci/internal/bandwidth"
-	"github.com/gpuci/gpuci/internal/bench"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
+	"github.com/gpuci/gpuci/internal/bench/measure"
 	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 )
@@ -59,14 +59,14 @@ func run(command *cobra.Command, s *settings) error {
 		return exit.With(exit.Usage, err)
 	}
 	if s.dryRun {
-		plan, err := bench.DryRun(s.Options, s.deviceMemory, bandwidth.Limits{Multiprocessors: s.multiprocessors})
+		plan, err := measure.DryRun(s.Options, s.deviceMemory, bandwidth.Limits{Multiprocessors: s.multiprocessors})
 		if err != nil {
 			return err
 		}
 		return s.output.writePlan(command.OutOrStdout(), plan)
 	}
 	s.Notify = func(line string) { command.PrintErrf("%s: %s\n", command.Name(), line) }
-	report, err := bench.Run(command.Context(), s.Options)
+	report, err := measure.Run(command.Context(), s.Options)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/gpuci/gpuci/internal/bandwidth"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 	"github.com/gpuci/gpuci/internal/exit"
 )
 

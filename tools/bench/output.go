@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpuci/gpuci/internal/bandwidth"
-	"github.com/gpuci/gpuci/internal/bandwidth/render"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
+	"github.com/gpuci/gpuci/internal/bench/render"
 	"github.com/gpuci/gpuci/internal/document"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpuci/gpuci/internal/bandwidth"
-	"github.com/gpuci/gpuci/internal/bench"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
+	"github.com/gpuci/gpuci/internal/bench/measure"
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/size"
 )
@@ -29,7 +29,7 @@ func (s *settings) resolve(flags *pflag.FlagSet) error {
 		read("mode", s.modes, &selection.Modes, bandwidth.Modes.Parse),
 		read("block-pool", s.pools, &selection.Pools, bandwidth.Pools.Parse),
 		read("kind", s.kinds, &selection.Kinds, bandwidth.Kinds.Parse),
-		read("links", s.links, &s.Links, bench.LinkKinds.Parse),
+		read("links", s.links, &s.Links, measure.LinkKinds.Parse),
 		read("gate", s.gates, &s.Gate.Against, bandwidth.Standards.Parse),
 		s.resolveBlocks(),
 		s.resolveBaseline(flags.Changed("baseline")),

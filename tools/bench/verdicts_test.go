@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gpuci/gpuci/internal/bandwidth"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 const (

@@ -3,11 +3,11 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gpuci/gpuci/internal/drift"
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/harvest"
-	"github.com/gpuci/gpuci/internal/profile"
-	"github.com/gpuci/gpuci/internal/rules"
+	"github.com/gpuci/gpuci/internal/testrun/collect"
+	"github.com/gpuci/gpuci/internal/testrun/drift"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
 type driftOptions struct {
@@ -70,7 +70,7 @@ func (o driftOptions) load(sources []string) (e drift.Evidence, err error) {
 	if e.Suite, err = loadSuite(o.tests); err != nil {
 		return e, err
 	}
-	if e.Records, err = harvest.Records(sources...); err == nil && len(e.Records) == 0 {
+	if e.Records, err = collect.Records(sources...); err == nil && len(e.Records) == 0 {
 		err = noRecords(sources)
 	}
 	return e, err

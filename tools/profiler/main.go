@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuci/gpuci/internal/cli"
+	"github.com/gpuci/gpuci/internal/cmd/wrapper"
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/wrap"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == wrapCommand {
-		os.Exit(wrap.Main(os.Args[2:]))
+		os.Exit(wrapper.Main(os.Args[2:]))
 	}
 	os.Exit(cli.Run(newCommand(), os.Args[1:]))
 }

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuci/gpuci/internal/drift"
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/harvest"
-	"github.com/gpuci/gpuci/internal/profile"
-	"github.com/gpuci/gpuci/internal/profiler"
-	"github.com/gpuci/gpuci/internal/ruler"
+	"github.com/gpuci/gpuci/internal/testrun/collect"
+	"github.com/gpuci/gpuci/internal/testrun/drift"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/profiler"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen"
 )
 
 type mergeOptions struct {
@@ -45,7 +45,7 @@ func merge(command *cobra.Command, options mergeOptions, sources []string) error
 	if err != nil {
 		return err
 	}
-	crop, err := harvest.Read(sources...)
+	crop, err := collect.Read(sources...)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func loadSuite(path string) ([]string, error) {
 	if path == "" {
 		return nil, nil
 	}
-	return ruler.LoadTestList(path)
+	return rulegen.LoadTestList(path)
 }
 
 func noRecords(sources []string) error {

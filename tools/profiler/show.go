@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/profile"
-	"github.com/gpuci/gpuci/internal/profiler"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/profiler"
 )
 
 func newShowCommand() *cobra.Command {

@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gpuci/gpuci/internal/bazel"
-	"github.com/gpuci/gpuci/internal/execute"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/gpu"
-	"github.com/gpuci/gpuci/internal/profiler"
-	"github.com/gpuci/gpuci/internal/runner"
-	"github.com/gpuci/gpuci/internal/suite"
+	"github.com/gpuci/gpuci/internal/testrun/bazel"
+	"github.com/gpuci/gpuci/internal/testrun/execute"
+	"github.com/gpuci/gpuci/internal/testrun/profiler"
+	"github.com/gpuci/gpuci/internal/testrun/runner"
+	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
 
 // sourceFlags say which tests to run, and where.

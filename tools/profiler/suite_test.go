@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 // pinned puts the folder of one of the environment's programs, which Bazel names, on PATH.

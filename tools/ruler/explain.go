@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuci/gpuci/internal/ruler"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -14,7 +14,7 @@ func newExplainCommand() *cobra.Command {
 		Short:   "Say why a test is in its group",
 		Example: "  gpuci-ruler explain //nn:conv_test --profile gpu_profile.json --output gpu_rules.bzl",
 		Args:    cobra.ExactArgs(1),
-	}, func(in inputs, args []string) string { return ruler.Explain(in.profile, args[0], in.options) })
+	}, func(in inputs, args []string) string { return rulegen.Explain(in.profile, args[0], in.options) })
 }
 
 func newListCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func newListCommand() *cobra.Command {
 		Short:   "Print every test's group as a table",
 		Example: "  gpuci-ruler list --profile gpu_profile.json --output gpu_rules.bzl",
 		Args:    cobra.NoArgs,
-	}, func(in inputs, _ []string) string { return ruler.Table(ruler.Derive(in.profile, in.options)) })
+	}, func(in inputs, _ []string) string { return rulegen.Table(rulegen.Derive(in.profile, in.options)) })
 }
 
 // reporting completes a command that takes the flags which make rules, and only prints.

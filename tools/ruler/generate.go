@@ -8,10 +8,10 @@ import (
 
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/ruler"
-	"github.com/gpuci/gpuci/internal/ruler/format"
-	"github.com/gpuci/gpuci/internal/rules"
 	"github.com/gpuci/gpuci/internal/size"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen/format"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
 type generateOptions struct {
@@ -33,7 +33,7 @@ func generate(command *cobra.Command, options *generateOptions) error {
 	if options.cards != nil && (!isCTest || output == standardOutput) {
 		return exit.Usagef("--cards needs --format ctest and --output FILE")
 	}
-	set := ruler.Derive(in.profile, in.options)
+	set := rulegen.Derive(in.profile, in.options)
 	warn(command, in, set)
 	if options.check {
 		return check(command, in, output, set)
@@ -50,7 +50,7 @@ func generate(command *cobra.Command, options *generateOptions) error {
 	if output == standardOutput {
 		return nil
 	}
-	say(command, "%s: %s", output, ruler.Summary(set, in.existing.Rules))
+	say(command, "%s: %s", output, rulegen.Summary(set, in.existing.Rules))
 	if isCTest {
 		return writeSpecBeside(command, output, options.cards)
 	}

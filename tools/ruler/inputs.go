@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/profile"
-	"github.com/gpuci/gpuci/internal/ruler"
-	"github.com/gpuci/gpuci/internal/ruler/format"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen/format"
 )
 
 const (
@@ -26,7 +26,7 @@ type inputFlags struct {
 	profile, overrides, tests string
 	format, output            string
 	paddleClasses             []int
-	policy                    ruler.PolicyFlags
+	policy                    rulegen.PolicyFlags
 	fresh                     bool
 }
 
@@ -45,7 +45,7 @@ type inputs struct {
 	profile  *profile.Profile
 	format   format.Format
 	existing format.Existing
-	options  ruler.Options
+	options  rulegen.Options
 }
 
 func (f *inputFlags) load() (in inputs, err error) {
@@ -65,14 +65,14 @@ func (f *inputFlags) load() (in inputs, err error) {
 		return in, err
 	}
 	if f.tests != "" {
-		if in.options.Tests, err = ruler.LoadTestList(f.tests); err != nil {
+		if in.options.Tests, err = rulegen.LoadTestList(f.tests); err != nil {
 			return in, err
 		}
 	}
 	if f.fresh || f.output == standardOutput {
 		return in, nil
 	}
-	if in.existing, err = format.Read(in.format, f.output, ruler.Derive(in.profile, in.options)); err != nil {
+	if in.existing, err = format.Read(in.format, f.output, rulegen.Derive(in.profile, in.options)); err != nil {
 		return in, fmt.Errorf("%w (--fresh replaces the file)", err)
 	}
 	in.options.Previous = in.existing.Rules
@@ -128,8 +128,8 @@ func (f *inputFlags) overridesPath() string {
 	return filepath.Join(filepath.Dir(f.profile), defaultOverrides)
 }
 
-func (f *inputFlags) loadOverrides() (*ruler.Overrides, error) {
-	overrides, err := ruler.LoadOverrides(f.overridesPath())
+func (f *inputFlags) loadOverrides() (*rulegen.Overrides, error) {
+	overrides, err := rulegen.LoadOverrides(f.overridesPath())
 	if f.overrides == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

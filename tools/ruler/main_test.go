@@ -13,10 +13,10 @@ import (
 
 	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/document"
-	"github.com/gpuci/gpuci/internal/profile"
-	"github.com/gpuci/gpuci/internal/ruler"
-	"github.com/gpuci/gpuci/internal/ruler/format"
-	"github.com/gpuci/gpuci/internal/rules"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen/format"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
 var formats = map[string]format.Format{
@@ -110,7 +110,7 @@ func TestVersion1FilesAlwaysLoad(t *testing.T) {
 		}
 		got := map[string]string{}
 		for test, rule := range existing.Rules.Tests {
-			got[test] = ruler.Describe(rule)
+			got[test] = rulegen.Describe(rule)
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s: %s", file, diff)

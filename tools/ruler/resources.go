@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuci/gpuci/internal/ruler"
-	"github.com/gpuci/gpuci/internal/ruler/format"
-	"github.com/gpuci/gpuci/internal/rules"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen/format"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
 func newResourcesCommand() *cobra.Command {
@@ -77,7 +77,7 @@ func (c *cardsFlag) Set(text string) error {
 		}
 		text = strings.TrimPrefix(text, fields[0])
 	}
-	mib, err := ruler.ParseCardMemory(text)
+	mib, err := rulegen.ParseCardMemory(text)
 	*c = slices.Repeat([]int64{mib}, count)
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gpuci/gpuci/internal/cli"
-	"github.com/gpuci/gpuci/internal/profile"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
 )
 
 // cost returns the time that work takes, and the bytes that it allocates.

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gpuci/gpuci/internal/execute"
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/rules"
-	"github.com/gpuci/gpuci/internal/runner"
 	"github.com/gpuci/gpuci/internal/size"
+	"github.com/gpuci/gpuci/internal/testrun/execute"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
+	"github.com/gpuci/gpuci/internal/testrun/runner"
 )
 
 const mostJobs = 1 << 20

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuci/gpuci/internal/runner"
+	"github.com/gpuci/gpuci/internal/testrun/runner"
 )
 
 func newReportCommand() *cobra.Command {

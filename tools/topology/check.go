@@ -8,10 +8,10 @@ import (
 
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/jobfile"
-	"github.com/gpuci/gpuci/internal/placement"
-	"github.com/gpuci/gpuci/internal/ranks"
-	"github.com/gpuci/gpuci/internal/topoview"
+	"github.com/gpuci/gpuci/internal/topology/jobfile"
+	"github.com/gpuci/gpuci/internal/topology/placement"
+	"github.com/gpuci/gpuci/internal/topology/ranks"
+	"github.com/gpuci/gpuci/internal/topology/view"
 )
 
 type checkOptions struct {
@@ -67,13 +67,13 @@ func (o *checkOptions) run(command *cobra.Command, args []string) error {
 		if len(result.Nodes) == 0 {
 			return exit.Usagef("--svg: there are no machines to draw; give --topo, --live or --gpus-per-node")
 		}
-		if err := document.WriteFile(o.svg, topoview.SVG(result, kind)); err != nil {
+		if err := document.WriteFile(o.svg, view.SVG(result, kind)); err != nil {
 			return err
 		}
 	}
 	switch out, style := command.OutOrStdout(), o.output.style(command); {
 	case o.output.json:
-		err = topoview.CheckJSON(out, result)
+		err = view.CheckJSON(out, result)
 	case o.self:
 		err = style.Self(out, result, int(job.Environment.Processes[0].WorkerIndex))
 	default:

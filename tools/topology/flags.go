@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/finding"
-	"github.com/gpuci/gpuci/internal/ranks"
-	"github.com/gpuci/gpuci/internal/topoview"
+	"github.com/gpuci/gpuci/internal/topology/finding"
+	"github.com/gpuci/gpuci/internal/topology/ranks"
+	"github.com/gpuci/gpuci/internal/topology/view"
 )
 
 // layoutFlags are a job's parallel configuration.
@@ -69,10 +69,10 @@ func (f *outputFlags) addFlags(flags *pflag.FlagSet) {
 	flags.Var(choiceOf(&f.colour, "auto", "always", "never"), "color", "when to use colour; auto is on a terminal, unless NO_COLOR is set")
 }
 
-func (f *outputFlags) style(command *cobra.Command) topoview.Style {
+func (f *outputFlags) style(command *cobra.Command) view.Style {
 	file, isFile := command.OutOrStdout().(*os.File)
 	terminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return topoview.Style{Colour: f.colour == "always" || f.colour == "auto" && terminal}
+	return view.Style{Colour: f.colour == "always" || f.colour == "auto" && terminal}
 }
 
 // verdict returns the command's result, once the findings have been printed.

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/ranks"
-	"github.com/gpuci/gpuci/internal/topoview"
+	"github.com/gpuci/gpuci/internal/topology/ranks"
+	"github.com/gpuci/gpuci/internal/topology/view"
 )
 
 type groupsOptions struct {
@@ -57,11 +57,11 @@ func (o *groupsOptions) run(command *cobra.Command) error {
 	}
 	switch out := command.OutOrStdout(); {
 	case o.json:
-		return topoview.GroupsJSON(out, layout, kinds, rank)
+		return view.GroupsJSON(out, layout, kinds, rank)
 	case rank >= 0:
-		return topoview.Rank(out, layout, kinds, rank)
+		return view.Rank(out, layout, kinds, rank)
 	default:
-		return topoview.Groups(out, layout, kinds)
+		return view.Groups(out, layout, kinds)
 	}
 }
 

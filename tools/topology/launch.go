@@ -8,12 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/launch"
-	"github.com/gpuci/gpuci/internal/roles"
+	"github.com/gpuci/gpuci/internal/topology/env"
+	"github.com/gpuci/gpuci/internal/topology/launch"
 )
 
 func newLaunchCommand() *cobra.Command {
-	job := launch.Job{Launcher: roles.Torchrun}
+	job := launch.Job{Launcher: env.Torchrun}
 	command := &cobra.Command{
 		Use:   "launch -n N [--launcher torchrun|paddle] -- COMMAND...",
 		Short: "Start a job's processes on this machine, with a launcher's environment",
@@ -34,7 +34,7 @@ Each line of output is prefixed with [RANK]. When one process fails, all are sto
 	flags := command.Flags()
 	flags.SetInterspersed(false)
 	flags.VarP((*count)(&job.Workers), "world", "n", "the number of workers")
-	flags.Var(choiceOf(&job.Launcher, roles.Torchrun, roles.Paddle), "launcher", "whose variables to set")
+	flags.Var(choiceOf(&job.Launcher, env.Torchrun, env.Paddle), "launcher", "whose variables to set")
 	flags.Var((*count)(&job.Servers), "servers", "also start this many of Paddle's parameter servers")
 	flags.DurationVar(&job.Timeout, "timeout", 0, "stop the job after this long, and say which processes were still running")
 	flags.DurationVar(&job.Grace, "grace", 5*time.Second, "how long a stopped process has between SIGTERM and SIGKILL")
@@ -47,7 +47,7 @@ func checkLaunch(job launch.Job) error {
 		return exit.Usagef("--world (-n): missing: give the number of workers")
 	case job.Workers > launch.MaxProcesses-job.Servers:
 		return exit.Usagef("--world (-n): the limit is %d processes, servers included", launch.MaxProcesses)
-	case job.Servers > 0 && job.Launcher != roles.Paddle:
+	case job.Servers > 0 && job.Launcher != env.Paddle:
 		return exit.Usagef("--servers needs --launcher paddle")
 	case job.Timeout < 0 || job.Grace < 0:
 		return exit.Usagef("--timeout and --grace cannot be negative")

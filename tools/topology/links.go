@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gpuci/gpuci/internal/jobfile"
-	"github.com/gpuci/gpuci/internal/links"
-	"github.com/gpuci/gpuci/internal/topoview"
+	"github.com/gpuci/gpuci/internal/gpu/links"
+	"github.com/gpuci/gpuci/internal/topology/jobfile"
+	"github.com/gpuci/gpuci/internal/topology/view"
 )
 
 // matrixFlags name saved output of nvidia-smi.
@@ -48,9 +48,9 @@ func newLinksCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case asJSON:
-				return topoview.LinksJSON(command.OutOrStdout(), matrix)
+				return view.LinksJSON(command.OutOrStdout(), matrix)
 			default:
-				return topoview.Links(command.OutOrStdout(), matrix)
+				return view.Links(command.OutOrStdout(), matrix)
 			}
 		},
 	}

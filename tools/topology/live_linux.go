@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/gpuci/gpuci/internal/gpu"
-	"github.com/gpuci/gpuci/internal/links"
+	"github.com/gpuci/gpuci/internal/gpu/links"
 )
 
 // liveLinks reads all this machine's cards. It also returns those that

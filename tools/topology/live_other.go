@@ -5,7 +5,7 @@ package main
 import (
 	"errors"
 
-	"github.com/gpuci/gpuci/internal/links"
+	"github.com/gpuci/gpuci/internal/gpu/links"
 )
 
 func liveLinks() (matrix *links.Matrix, visible []int, err error) {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/placement"
+	"github.com/gpuci/gpuci/internal/topology/placement"
 )
 
 // machineFlags describe a job's nodes, all alike.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 func readFile(t *testing.T, path string) string {
@@ -49,7 +49,7 @@ func TestTheManualsPictureIsCurrent(t *testing.T) {
 
 func TestTheManualExplainsEveryCode(t *testing.T) {
 	var codes, explained []string
-	for _, match := range regexp.MustCompile(`Code = "(.*)"`).FindAllStringSubmatch(readFile(t, "../../internal/finding/code.go"), -1) {
+	for _, match := range regexp.MustCompile(`Code = "(.*)"`).FindAllStringSubmatch(readFile(t, "../../internal/topology/finding/code.go"), -1) {
 		codes = append(codes, match[1])
 	}
 	for _, match := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(readFile(t, "../../docs/topology-findings.md"), -1) {

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 func TestStatusShowsHoldersAndWaiters(t *testing.T) {

@@ -4,9 +4,9 @@ package main
 import (
 	"os"
 
-	"github.com/gpuci/gpuci/internal/wrap"
+	"github.com/gpuci/gpuci/internal/cmd/wrapper"
 )
 
 func main() {
-	os.Exit(wrap.Main(os.Args[1:]))
+	os.Exit(wrapper.Main(os.Args[1:]))
 }

@@ -4,8 +4,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gpuci/gpuci/internal/record"
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
+	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
 // seen is long enough for a sampler that shares two busy cores to look many times.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 func TestBudgetsDecideWhoShares(t *testing.T) {

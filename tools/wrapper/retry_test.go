@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuci/gpuci/internal/record"
+	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
 func TestAVictimIsRunAgainAloneAndTheHogIsNamed(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/gpuci/gpuci/internal/lease"
-	"github.com/gpuci/gpuci/internal/record"
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
+	"github.com/gpuci/gpuci/internal/testrun/ledger"
+	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
 func TestMain(m *testing.M) {
@@ -84,17 +84,17 @@ func (r *rig) queue(name string, cmd *exec.Cmd) *testenv.Process {
 	return p
 }
 
-func (r *rig) entries() []*lease.Entry {
+func (r *rig) entries() []*ledger.Entry {
 	r.t.Helper()
-	survey, err := (&lease.Ledger{Folder: r.StateDir}).Survey(context.Background(), nil)
+	survey, err := (&ledger.Ledger{Folder: r.StateDir}).Survey(context.Background(), nil)
 	r.must(err)
 	return survey.Entries
 }
 
-func (r *rig) entry(name string) *lease.Entry {
+func (r *rig) entry(name string) *ledger.Entry {
 	r.t.Helper()
 	entries := r.entries()
-	if i := slices.IndexFunc(entries, func(e *lease.Entry) bool { return e.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(entries, func(e *ledger.Entry) bool { return e.Name == name }); i >= 0 {
 		return entries[i]
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuci/gpuci/internal/testenv"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 var everyGroup = map[string]string{"cpu": "--group cpu", "shared": "--memory 1GiB", "exclusive": "--group exclusive"}

@@ -1,0 +1,141 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
+)
+
+// measureLinks measures one link at a time, since links share switches and host memory. A card
+// that has failed is left out: its verdict is already not healthy.
+func (r *run) measureLinks(ctx context.Context) {
+	if len(r.Links) == 0 || ctx.Err() != nil {
+		return
+	}
+	var ports []*port
+	cards := r.working()
+	for place, c := range cards {
+		p, err := c.newPort(place, len(cards))
+		if c.fail(err); err == nil {
+			ports = append(ports, p)
+		}
+	}
+	if slices.Contains(r.Links, HostLinks) {
+		for _, p := range ports {
+			p.fail(r.measureHostLinks(ctx, p))
+		}
+	}
+	if slices.Contains(r.Links, PeerLinks) {
+		r.measurePeerLinks(ctx, slices.DeleteFunc(ports, (*port).failed))
+	}
+}
+
+func (r *run) measureHostLinks(ctx context.Context, p *port) error {
+	if err := p.pinHostMemory(); err != nil {
+		return err
+	}
+	up := bandwidth.Link{From: bandwidth.Host, To: p.end(), Route: bandwidth.Direct, Reason: "the host memory is pinned"}
+	if up.PeakGBs = p.monitor.pciePeak(); up.PeakGBs > 0 {
+		up.Medium = bandwidth.PCIe
+	}
+	r.addLinks(ctx, up, p.upload(), p.download())
+	return nil
+}
+
+func (r *run) measurePeerLinks(ctx context.Context, ports []*port) {
+	for i, a := range ports {
+		for _, b := range ports[i+1:] {
+			r.measurePair(ctx, a, b, len(ports)-1 > maxPeers)
+		}
+	}
+}
+
+// maxPeers is how many peers a card without an NVSwitch can have at once.
+const maxPeers = 8
+
+// measurePair leaves the pair connected for later attempts, unless connections are scarce and no
+// such attempt is due.
+func (r *run) measurePair(ctx context.Context, a, b *port, scarce bool) {
+	link := bandwidth.Link{From: a.end(), To: b.end(), Route: bandwidth.Direct, Reason: "peer access is enabled"}
+	refusal, err := connect(a, b)
+	if err != nil {
+		r.report.Links = append(r.report.Links, &bandwidth.Link{From: link.From, To: link.To, BothWays: true, Error: err.Error()})
+		return
+	}
+	if refusal != "" {
+		link.Route, link.Reason = bandwidth.ThroughHost, refusal
+	}
+	link.Medium, link.PeakGBs = ratingBetween(a.card, b.card)
+	first := len(r.report.Links)
+	r.addLinks(ctx, link, a.sendTo(b), b.sendTo(a))
+	if !scarce || refusal != "" {
+		return
+	}
+	if r.Gate.Judge(r.report); !slices.ContainsFunc(r.report.Links[first:], (*bandwidth.Link).Doubtful) {
+		a.fail(a.context.DisablePeer(b.context))
+		b.fail(b.context.DisablePeer(a.context))
+	}
+}
+
+// addLinks measures a link one way, the other way, and both ways at once.
+func (r *run) addLinks(ctx context.Context, link bandwidth.Link, there, back flow) {
+	reverse, both := link, link
+	reverse.From, reverse.To = link.To, link.From
+	both.BothWays, both.PeakGBs = true, 2*link.PeakGBs
+	r.addLink(ctx, link, there)
+	r.addLink(ctx, reverse, back)
+	r.addLink(ctx, both, there, back)
+}
+
+// addLink measures one flow, or two at once, and adds the link to the report whatever happens.
+func (r *run) addLink(ctx context.Context, link bandwidth.Link, flows ...flow) {
+	if ctx.Err() != nil {
+		return
+	}
+	link.Size = r.LinkSize
+	r.report.Links = append(r.report.Links, &link)
+	r.progress.report("link %s", &link)
+	measure := func(ctx context.Context, e effort) (bandwidth.Figure, error) {
+		return measureLink(ctx, e, &link, flows)
+	}
+	var err error
+	if link.Figure, err = measure(ctx, r.effort()); err != nil {
+		link.Error = err.Error()
+		return
+	}
+	issuer := flows[0].issuer
+	issuer.repeats = append(issuer.repeats, repeat{&link.Figure, measure})
+}
+
+func measureLink(ctx context.Context, e effort, link *bandwidth.Link, flows []flow) (bandwidth.Figure, error) {
+	for _, f := range flows {
+		if err := f.prepare(); err != nil {
+			return bandwidth.Figure{}, err
+		}
+	}
+	first := flows[0]
+	enqueue := times(first.copy)
+	if len(flows) > 1 {
+		enqueue = together(first, flows[1])
+	}
+	rate, launches, err := first.issuer.sampleStream(ctx, e, first.stream, enqueue, link.Size*int64(len(flows)))
+	if err != nil {
+		return bandwidth.Figure{}, err
+	}
+	if link.From == bandwidth.Host || link.To == bandwidth.Host {
+		first.issuer.monitor.lookAtLink()
+	}
+	for _, f := range flows {
+		found, err := f.target.verify(f.pattern(), fmt.Sprintf("a copy issued by %s", f.issuer.end()))
+		if err != nil {
+			return bandwidth.Figure{}, err
+		}
+		link.Mismatches = bandwidth.KeepMismatches(link.Mismatches, found)
+	}
+	figure := bandwidth.NewFigure(rate, launches, link.PeakGBs)
+	figure.FlagIf(len(link.Mismatches) > 0, bandwidth.WrongData)
+	figure.FlagIf(link.TooShort(), bandwidth.ShortLaunch)
+	return figure, nil
+}

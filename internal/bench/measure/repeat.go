@@ -1,0 +1,40 @@
+package measure
+
+import (
+	"context"
+
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
+)
+
+// repeat is the way to measure a figure again.
+type repeat struct {
+	figure  *bandwidth.Figure
+	measure func(context.Context, effort) (bandwidth.Figure, error)
+}
+
+func (c *card) hasDoubts() bool {
+	for _, r := range c.repeats {
+		if r.figure.Doubtful() {
+			return true
+		}
+	}
+	return false
+}
+
+// resolveDoubts measures each doubtful figure once more, with more time for a narrower interval.
+func (c *card) resolveDoubts(ctx context.Context) error {
+	longer := c.options.effort()
+	longer.budget *= 4
+	for _, r := range c.repeats {
+		if !r.figure.Doubtful() {
+			continue
+		}
+		c.progress.report("%s: measuring figures that are near their floor again", c.result)
+		later, err := r.measure(ctx, longer)
+		if err != nil {
+			return err
+		}
+		r.figure.Supersede(later)
+	}
+	return nil
+}

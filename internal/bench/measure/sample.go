@@ -1,0 +1,111 @@
+package measure
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/gpuci/gpuci/cuda/driver"
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
+)
+
+// timer times some work.
+type timer interface {
+	// warmUp launches the work once, and waits for it.
+	warmUp() error
+	// take returns the seconds of some samples, each of several launches.
+	take(samples, launches int) ([]float64, error)
+}
+
+// effort bounds the sampling of one figure.
+type effort struct {
+	budget   time.Duration // the fewest samples are taken whatever it is
+	launches int           // 0 to choose from the warm-up
+}
+
+const (
+	minSamples = 3
+	maxSamples = 120
+	// A sample of sampleTime is long beside the resolution of events, half a microsecond.
+	sampleTime      = time.Millisecond
+	maxAutoLaunches = 10
+)
+
+func (o *Options) effort() effort { return effort{budget: o.SampleBudget, launches: o.Launches} }
+
+// sample warms the work up, then times it until the median is stable or the budget is spent.
+// bytes is what one launch moves. expect is told how long a wait for one sample may take.
+func (e effort) sample(ctx context.Context, work timer, bytes int64, expect func(time.Duration)) (rate bandwidth.Rate, launches int, err error) {
+	start := time.Now()
+	if err := work.warmUp(); err != nil {
+		return rate, 0, err
+	}
+	launchTime := max(time.Since(start), time.Microsecond)
+	launches = cmp.Or(e.launches, int(min(sampleTime/launchTime+1, maxAutoLaunches)))
+	batch := int(min(max(e.budget/launchTime/time.Duration(launches), minSamples), bandwidth.StableSamples))
+	expect(2 * launchTime * time.Duration(launches+1))
+	defer expect(0)
+
+	var seconds []float64
+	for start = time.Now(); ctx.Err() == nil; {
+		more, err := work.take(batch, launches)
+		if err != nil {
+			return rate, 0, err
+		}
+		seconds = append(seconds, more...)
+		rate, err = bandwidth.NewRate(bytes*int64(launches), seconds)
+		if err != nil || rate.Stable() || len(seconds) >= maxSamples || time.Since(start) >= e.budget {
+			return rate, launches, err
+		}
+	}
+	return rate, 0, ctx.Err()
+}
+
+// sampleStream samples work on one of the card's streams, by the device's clock.
+func (c *card) sampleStream(ctx context.Context, e effort, stream *driver.Stream, enqueue func(launches int) error, bytes int64) (bandwidth.Rate, int, error) {
+	return e.sample(ctx, eventTimer{c, stream, enqueue}, bytes, c.context.Expect)
+}
+
+type eventTimer struct {
+	card    *card
+	stream  *driver.Stream
+	enqueue func(launches int) error
+}
+
+func (t eventTimer) warmUp() error { return cmp.Or(t.enqueue(1), t.stream.Synchronize()) }
+
+// take queues all the samples before it awaits any, so the card does not idle between them. An
+// untimed launch leads: an idle card reaches the first event at once, and the first sample would
+// then hold the host's delay in queueing its work.
+func (t eventTimer) take(samples, launches int) ([]float64, error) {
+	events, err := grow(&t.card.events, samples+1, t.card.context.NewEvent)
+	if err != nil {
+		return nil, err
+	}
+	queued := 1
+	for _, event := range events {
+		if err := cmp.Or(t.enqueue(queued), t.stream.Record(event)); err != nil {
+			return nil, err
+		}
+		queued = launches
+	}
+	seconds := make([]float64, samples)
+	for i := range seconds {
+		if seconds[i], err = events[i+1].SecondsSince(events[i]); err != nil {
+			return nil, err
+		}
+	}
+	return seconds, nil
+}
+
+// times returns a function that takes a step any number of times, and stops at an error.
+func times(step func() error) func(n int) error {
+	return func(n int) error {
+		for range n {
+			if err := step(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}

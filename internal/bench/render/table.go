@@ -1,0 +1,97 @@
+package render
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+
+	"github.com/gpuci/gpuci/internal/bench/bandwidth"
+)
+
+// table ends with the findings and the verdict, which is where a CI log is read from.
+func table(report *bandwidth.Report, detail Detail) []byte {
+	var out bytes.Buffer
+	for _, card := range report.Cards {
+		writeCard(&out, card, detail)
+	}
+	writeLinks(&out, report, detail)
+	fmt.Fprintf(&out, "%s\n\n", report.Convention)
+	for _, finding := range report.Findings {
+		fmt.Fprintf(&out, "%s: %s\n", finding.Verdict, finding.Message)
+	}
+	for _, line := range causes(report) {
+		fmt.Fprintln(&out, line)
+	}
+	fmt.Fprintf(&out, "verdict: %s\n", report.Verdict)
+	return out.Bytes()
+}
+
+func writeCard(out *bytes.Buffer, card *bandwidth.Card, detail Detail) {
+	fmt.Fprintf(out, "%s: %s\n  %s\n\n", card, card.Verdict, coverage(card))
+	section := func(shown bool, g grid) {
+		if shown && len(g) > 1 {
+			g.writeTo(out)
+			out.WriteByte('\n')
+		}
+	}
+	section(detail.Properties, propertyGrid(card))
+	section(detail.Tuning, tuningGrid(card))
+	section(true, memoryGrid(card, detail.EveryChunk || !card.Sampled))
+	section(true, skippedGrid(card.Skipped))
+}
+
+func writeLinks(out *bytes.Buffer, report *bandwidth.Report, detail Detail) {
+	if len(report.Links) == 0 {
+		return
+	}
+	for _, m := range matrices(report) {
+		fmt.Fprintf(out, "Links, in GB/s (and of the rated peak). %s:\n", m.Title)
+		m.grid().writeTo(out)
+	}
+	for _, line := range routes(report.Links) {
+		fmt.Fprintln(out, line)
+	}
+	if detail.Properties {
+		out.WriteByte('\n')
+		linkGrid(report.Links).writeTo(out)
+	}
+	out.WriteByte('\n')
+}
+
+func skippedGrid(skipped []bandwidth.Skipped) grid {
+	g := grid{{"SKIPPED", "REASON"}}
+	for _, s := range skipped {
+		g = append(g, []string{s.String(), s.Reason})
+	}
+	return g
+}
+
+func planTable(plan *bandwidth.Plan) []byte {
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "Scratch memory: %s. Chunks: %d.\n", bandwidth.FormatBytes(plan.ScratchBytes), len(plan.Chunks))
+	if plan.Sampled {
+		fmt.Fprintln(&out, "No chunks were named, so they are sampled from all over the memory.")
+	}
+	chunks := grid{{"CHUNK", "START", "SIZE"}}
+	for _, chunk := range plan.Chunks {
+		chunks = append(chunks, []string{chunk.String(), fmt.Sprint(chunk.Start), fmt.Sprint(chunk.Size)})
+	}
+	cases := grid{{"TEST", "MODE", "POOL", "KIND", "BLOCKS", "THREADS"}}
+	for _, c := range plan.Cases {
+		cases = append(cases, []string{string(c.Test), string(c.Mode), string(c.Pool), string(c.Kind), orByCard(c.Blocks), orByCard(c.Threads)})
+	}
+	for _, g := range []grid{chunks, cases, skippedGrid(plan.Skipped)} {
+		if len(g) > 1 {
+			out.WriteByte('\n')
+			g.writeTo(&out)
+		}
+	}
+	return out.Bytes()
+}
+
+func orByCard(count int) string {
+	if count == 0 {
+		return "by card"
+	}
+	return strconv.Itoa(count)
+}

@@ -1,0 +1,169 @@
+package wrapper
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/phrase"
+	"github.com/gpuci/gpuci/internal/process"
+	"github.com/gpuci/gpuci/internal/testrun/execute"
+	"github.com/gpuci/gpuci/internal/testrun/ledger"
+	"github.com/gpuci/gpuci/internal/testrun/record"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
+)
+
+// wrapper is one wrapped command.
+type wrapper struct {
+	flags  *flags
+	bazel  bazelTest
+	nested bool // inside a test that gpuci runs
+	name   string
+}
+
+func (w *wrapper) wrap() process.Status {
+	if off, err := execute.Disabled(); err != nil {
+		return w.fail(err)
+	} else if off {
+		return w.fail(process.Replace(w.flags.command))
+	}
+	if !w.nested { // Otherwise it is the outer test's name.
+		w.name = os.Getenv("GPUCI_NAME")
+	}
+	w.name = cmp.Or(w.flags.name, w.name, w.bazel.target, strings.Join(w.flags.command, " "))
+	host, test, err := w.prepare()
+	if err != nil {
+		return w.fail(err)
+	}
+	test.Signals = process.Relay()
+	result, err := host.Run(context.Background(), test)
+	w.save(result.Records)
+	if err != nil {
+		return w.fail(err)
+	}
+	last := result.Last()
+	if reason := w.bazel.starved(last); reason != "" {
+		w.fail(errors.New(reason))
+	}
+	if len(result.Records) > 1 && !last.Interrupted {
+		verdict := "failed alone too, so sharing is not the cause"
+		if last.Passed {
+			verdict = "passed alone; merge this run's records into the profile to mend the budgets"
+		}
+		w.warn(verdict)
+	}
+	return result.Status
+}
+
+func (w *wrapper) prepare() (*execute.Host, execute.Test, error) {
+	test := execute.Test{
+		Name:    w.name,
+		Command: process.Command{Args: w.flags.command, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, StandIn: true},
+		Notify:  w.hear,
+	}
+	options, err := w.flags.options()
+	if err != nil {
+		return nil, test, err
+	}
+	if test.Need, err = w.need(); err != nil {
+		return nil, test, err
+	}
+	options.Deadline = w.bazel.deadline(test.Need.Seconds)
+	host := execute.Open(options)
+	if ids := ctestAllocation(); len(ids) > 0 && !w.nested && test.Need.Group != record.CPU {
+		job, err := host.Cards()
+		if err != nil {
+			return nil, test, err
+		}
+		if test.Cards, err = allocatedCards(ids, job, test.Need.GPUs); err != nil {
+			return nil, test, err
+		}
+		test.Need.GPUs = max(test.Need.GPUs, len(ids))
+	}
+	return host, test, nil
+}
+
+func (w *wrapper) need() (execute.Need, error) {
+	var rule *rules.Rule
+	if w.flags.rules != "" {
+		set, err := rules.Load(w.flags.rules)
+		if err != nil {
+			return execute.Need{}, err
+		}
+		if found, ok := set.Lookup(w.name); ok {
+			rule = &found
+		}
+	}
+	return resolveNeed(rule, needFromEnv(), w.flags.need)
+}
+
+func (w *wrapper) hear(event execute.Event) {
+	switch event.Kind {
+	case execute.Started:
+	case execute.Waiting:
+		w.say(event.Message)
+	case execute.Retrying:
+		w.bazel.forgetVerdict()
+		w.warn(event.Message)
+	case execute.Warning:
+		w.warn(event.Message)
+	}
+}
+
+// save never changes the verdict: a lost measurement only makes the profile older.
+func (w *wrapper) save(records []*record.Record) {
+	folder := w.flags.records
+	if folder == "" && !w.nested {
+		folder = cmp.Or(os.Getenv("GPUCI_RECORD_DIR"), w.bazel.outputs)
+	}
+	if folder == "" {
+		return
+	}
+	for _, rec := range records {
+		rec.Shard, rec.Run = w.bazel.shard, w.bazel.run
+		if err := rec.Write(folder); err != nil {
+			w.warn("its measurement is lost: " + err.Error())
+		}
+	}
+}
+
+// fail reports an error and returns the status that stands for it.
+func (w *wrapper) fail(err error) process.Status {
+	if caught, ok := errors.AsType[*execute.SignalError](err); ok {
+		w.say(err.Error())
+		return process.Killed(caught.Signal)
+	}
+	if start, ok := errors.AsType[*process.StartError](err); ok {
+		w.say(err.Error())
+		if errors.Is(start, fs.ErrNotExist) {
+			return process.Status{Code: exit.NotFound}
+		}
+		return process.Status{Code: exit.CannotExecute}
+	}
+	message := err.Error()
+	if errors.Is(err, ledger.ErrWaitTooLong) && w.bazel.timeout > 0 && time.Since(w.bazel.start) >= w.bazel.timeout/2 {
+		message += fmt.Sprintf("; waiting longer would use up Bazel's timeout of %v", w.bazel.timeout)
+	}
+	w.say(message)
+	appendTo(w.bazel.failure, "gpuci\n"+strings.ReplaceAll(message, "\n", "; ")+"\n") // A component, then a reason.
+	return process.Status{Code: exit.Wrapper}
+}
+
+// warn also reaches the summary that Bazel prints for a test that passes.
+func (w *wrapper) warn(message string) {
+	appendTo(w.bazel.warnings, "gpuci: "+message+"\n")
+	w.say(message)
+}
+
+func (w *wrapper) say(message string) {
+	if w.name != "" {
+		message = phrase.Printable(w.name) + ": " + message
+	}
+	fmt.Fprintln(os.Stderr, "gpuci-wrapper:", message)
+}

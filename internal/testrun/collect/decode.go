@@ -1,0 +1,77 @@
+package collect
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/record"
+)
+
+// decode tells the kinds of file apart by their content.
+func (c *Crop) decode(name string, data []byte) error {
+	if record.IsFileName(name) {
+		return c.decodeRecord(name, data)
+	}
+	var keys map[string]json.RawMessage
+	if err := document.Unmarshal(name, data, &keys); err != nil {
+		return err
+	}
+	decode := profile.Decode
+	switch {
+	case isPaddles(keys):
+		decode = profile.DecodePaddle
+	case string(keys["kind"]) == `"results"`:
+		return c.decodeResults(name, data)
+	case keys["tests"] == nil:
+		return c.decodeRecord(name, data)
+	}
+	p, err := decode(name, data)
+	if err == nil {
+		c.Profiles = append(c.Profiles, p)
+	}
+	return err
+}
+
+// isPaddles tells ut_mem_map.json, whose keys are the names of tests, from a file of gpuci's.
+func isPaddles(keys map[string]json.RawMessage) bool {
+	version, versioned := keys["version"]
+	if versioned {
+		return bytes.HasPrefix(version, []byte("{"))
+	}
+	return len(keys) > 2 || keys["tests"] == nil // else a profile that has lost its version
+}
+
+func (c *Crop) decodeRecord(name string, data []byte) error {
+	r, err := record.Decode(name, data)
+	if err == nil {
+		c.Records = append(c.Records, r)
+	}
+	return err
+}
+
+// decodeResults takes the records out of the runner's results.json.
+func (c *Crop) decodeResults(name string, data []byte) error {
+	var results struct {
+		Tests []struct {
+			Records []json.RawMessage `json:"records"`
+		} `json:"tests"`
+	}
+	if err := document.DecodeJSON(name, data, &results); err != nil {
+		return err
+	}
+	for _, test := range results.Tests {
+		for _, text := range test.Records {
+			err := c.decodeRecord(name, text)
+			if fault, ok := errors.AsType[*document.Error](err); ok {
+				fault.Line += document.LineAt(data, int64(bytes.Index(data, text))) - 1
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

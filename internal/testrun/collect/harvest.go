@@ -1,0 +1,130 @@
+// Package collect finds the measurements that test runs leave behind.
+//
+// A source is a folder such as bazel-testlogs, a zip archive, or one file. Folders and archives
+// yield only files named as records are; a file that is named directly may also be a profile, the
+// runner's results.json or Paddle's ut_mem_map.json.
+// Any malformed measurement is an error that names its file and line.
+package collect
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/phrase"
+	"github.com/gpuci/gpuci/internal/testrun/bazel"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/record"
+)
+
+// Crop is what some sources held.
+type Crop struct {
+	Records  []*record.Record
+	Profiles []*profile.Profile
+}
+
+// Read reads the sources.
+func Read(sources ...string) (*Crop, error) {
+	crop := new(Crop)
+	for _, source := range sources {
+		if err := crop.read(source); err != nil {
+			return nil, err
+		}
+	}
+	return crop, nil
+}
+
+// Records returns the records alone.
+func Records(sources ...string) ([]*record.Record, error) {
+	crop, err := Read(sources...)
+	if err != nil {
+		return nil, err
+	}
+	return crop.Records, nil
+}
+
+// Empty reports whether nothing was found.
+func (c *Crop) Empty() bool {
+	return len(c.Records)+len(c.Profiles) == 0
+}
+
+func (c *Crop) String() string {
+	return phrase.Plural(len(c.Records), "record") + " and " + phrase.Plural(len(c.Profiles), "profile")
+}
+
+// AddTo folds everything into a profile.
+func (c *Crop) AddTo(p *profile.Profile) {
+	for _, other := range c.Profiles {
+		p.Merge(other)
+	}
+	p.Add(c.Records...)
+}
+
+// IsCarrier reports whether a file's name is that of a record, or of an archive that may hold some.
+func IsCarrier(name string) bool {
+	return record.IsFileName(name) || filepath.Base(name) == bazelArchive
+}
+
+func (c *Crop) read(source string) error {
+	info, err := os.Stat(source)
+	switch {
+	case err != nil:
+		return fileError(source, err)
+	case info.IsDir():
+		return c.readFolder(source)
+	case strings.EqualFold(filepath.Ext(source), ".zip"):
+		return c.readArchiveFile(source)
+	}
+	data, err := document.ReadText(source)
+	if err != nil {
+		return err
+	}
+	return c.decode(source, data)
+}
+
+// readFolder follows a link at the root, as bazel-testlogs is one, and links to files below it.
+func (c *Crop) readFolder(folder string) error {
+	files := os.DirFS(folder)
+	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return fileError(filepath.Join(folder, name), err)
+		}
+		if entry.IsDir() || !IsCarrier(name) {
+			return nil
+		}
+		before := len(c.Records)
+		err = c.read(filepath.Join(folder, name))
+		noteSkips(c.Records[before:], files, name)
+		return err
+	})
+}
+
+// noteSkips marks the records that came from a test's undeclared outputs, if the report that Bazel
+// keeps beside them says that the test skipped itself. The wrapper saw only a pass, and a small one.
+func noteSkips(records []*record.Record, logs fs.FS, carrier string) {
+	folder, _, ok := strings.Cut("/"+carrier, "/test.outputs/")
+	if !ok {
+		return
+	}
+	report, err := logs.Open(path.Join(".", folder, "test.xml"))
+	if err != nil {
+		return
+	}
+	defer func() { _ = report.Close() }()
+	if bazel.AllSkipped(report) {
+		for _, r := range records {
+			r.Skipped = r.Passed
+		}
+	}
+}
+
+func fileError(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return &document.Error{Path: name, Err: err}
+}

@@ -1,0 +1,168 @@
+package execute
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/gpuci/gpuci/internal/gpu"
+	"github.com/gpuci/gpuci/internal/process"
+	"github.com/gpuci/gpuci/internal/size"
+	"github.com/gpuci/gpuci/internal/testrun/ledger"
+	"github.com/gpuci/gpuci/internal/testrun/sample"
+)
+
+// Host runs tests on the job's cards. It is safe for concurrent use.
+type Host struct {
+	options Options
+	ledger  *ledger.Ledger
+	machine func() (*machine, error)
+
+	mu   sync.Mutex
+	kept []*process.Process // ended tests whose children live on
+}
+
+// machine is what NVML says once and for all.
+type machine struct {
+	driver    string
+	cards     []*gpu.Card
+	unshared  map[*gpu.Card]bool
+	meter     sample.Meter
+	bestCards func(uuids []string, count int) []string
+}
+
+// Open prepares a host. The driver is loaded when it is first needed: cpu tests run without one.
+func Open(options Options) *Host {
+	h := &Host{options: options, machine: sync.OnceValues(openMachine)}
+	h.ledger = &ledger.Ledger{Folder: options.StateDir, Parent: os.Getenv(ledger.LeaseVariable), Used: h.usedMiB}
+	return h
+}
+
+func openMachine() (*machine, error) {
+	driver, err := gpu.Open()
+	if err != nil {
+		return nil, err
+	}
+	m := &machine{unshared: map[*gpu.Card]bool{}}
+	if m.cards, err = driver.JobCards(); err != nil {
+		return nil, err
+	}
+	if m.driver, err = driver.Version(); gpu.IsFailure(err) {
+		return nil, err
+	}
+	m.meter.Listing = sample.ListingOf(m.driver, process.InPIDNamespace())
+	for _, card := range m.cards {
+		m.unshared[card] = card.CapacityMiB == 0 || card.OneProcessOnly()
+	}
+	m.bestCards = bestConnected(m.cards)
+	return m, nil
+}
+
+// Cards returns the job's cards, in the order of its CUDA_VISIBLE_DEVICES. There may be none.
+func (h *Host) Cards() ([]*gpu.Card, error) {
+	m, err := h.machine()
+	if err != nil {
+		return nil, err
+	}
+	return slices.Clone(m.cards), nil
+}
+
+// DriverVersion returns the driver's version, or "" if that is unknown.
+func (h *Host) DriverVersion() string {
+	m, err := h.machine()
+	if err != nil {
+		return ""
+	}
+	return m.driver
+}
+
+// Shareable reports whether one of the job's cards can hold two tests: it reports its memory, and
+// its compute mode admits a second process. A shared test gets any other card whole.
+func (h *Host) Shareable(card *gpu.Card) bool {
+	m, err := h.machine()
+	return err == nil && !m.unshared[card]
+}
+
+// Survey reads the ledger and the job's cards. Tests can be granted a card's capacity less its
+// foreign memory.
+func (h *Host) Survey(ctx context.Context) (*ledger.Survey, error) {
+	cards, err := h.Cards()
+	if err != nil {
+		return nil, err
+	}
+	return h.ledger.Survey(ctx, ledgerCards(cards))
+}
+
+// Reserve holds whole cards for work that is not a test. It needs no NVML, and does not wait for
+// memory that is in use outside the ledger.
+func (h *Host) Reserve(ctx context.Context, name string, uuids []string, notify func(Event)) (release func(), err error) {
+	request := ledger.Request{Name: name}
+	known, _ := h.Cards()
+	for _, uuid := range uuids {
+		card := ledger.Card{UUID: uuid, Label: uuid}
+		if found := withUUIDs(known, uuid); len(found) > 0 {
+			card = ledgerCards(found)[0]
+		}
+		request.Cards = append(request.Cards, card)
+	}
+	ledger := *h.ledger
+	ledger.Used = nil
+	held, err := ledger.Acquire(ctx, request, h.wait(&Test{Notify: notify}))
+	if err != nil {
+		return nil, err
+	}
+	return held.Release, nil
+}
+
+// Close ends the processes that tests with KeepChildren have left.
+func (h *Host) Close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, p := range h.kept {
+		p.Stop(leakGrace)
+	}
+	h.kept = nil
+}
+
+func (h *Host) keep(p *process.Process) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.kept = append(h.kept, p)
+}
+
+// keepsAny reports whether a process that a test was allowed to leave still lives.
+func (h *Host) keepsAny() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.kept = slices.DeleteFunc(h.kept, func(p *process.Process) bool { return len(p.Leftovers(0)) == 0 })
+	return len(h.kept) > 0
+}
+
+func (h *Host) usedMiB(uuid string) (int64, error) {
+	m, err := h.machine()
+	if err != nil {
+		return 0, err
+	}
+	memory, err := withUUIDs(m.cards, uuid)[0].Memory()
+	return memory.Used / size.MiB, err
+}
+
+func withUUIDs(cards []*gpu.Card, uuids ...string) []*gpu.Card {
+	var found []*gpu.Card
+	for _, uuid := range uuids {
+		if i := slices.IndexFunc(cards, func(c *gpu.Card) bool { return c.UUID == uuid }); i >= 0 {
+			found = append(found, cards[i])
+		}
+	}
+	return found
+}
+
+func ledgerCards(cards []*gpu.Card) []ledger.Card {
+	converted := make([]ledger.Card, len(cards))
+	for i, card := range cards {
+		converted[i] = ledger.Card{UUID: card.UUID, Label: "GPU " + strconv.Itoa(card.Index), CapacityMiB: card.CapacityMiB}
+	}
+	return converted
+}

@@ -1,0 +1,104 @@
+package execute
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpuci/gpuci/internal/process"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
+	"github.com/gpuci/gpuci/internal/testrun/ledger"
+	"github.com/gpuci/gpuci/internal/testrun/record"
+)
+
+func onHost(t *testing.T, body func(*testenv.Machine, *Host)) {
+	t.Parallel()
+	testenv.Inside(t, func(m *testenv.Machine) {
+		host := Open(Options{StateDir: m.StateDir})
+		defer host.Close()
+		body(m, host)
+	}, testenv.Cards("16GiB"))
+}
+
+func workload(m *testenv.Machine, name, steps string) Test {
+	return Test{Name: name, Command: process.Command{Args: append([]string{m.Workload}, strings.Fields(steps)...)}}
+}
+
+func mustRun(ctx context.Context, t *testing.T, host *Host, test Test) *record.Record {
+	result, err := host.Run(ctx, test)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result.Last()
+}
+
+func TestATimeoutAndACancellationStopTheWholeTree(t *testing.T) {
+	onHost(t, func(m *testenv.Machine, host *Host) {
+		slow := workload(m, "slow", "[ detach context forever ] context forever")
+		slow.Timeout = 200 * time.Millisecond
+		if rec := mustRun(t.Context(), t, host, slow); !rec.TimedOut || rec.Passed || rec.Interrupted {
+			t.Errorf("after a timeout: %+v", rec)
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		stopped := workload(m, "stopped", "context forever")
+		stopped.Notify = func(Event) { cancel() }
+		if rec := mustRun(ctx, t, host, stopped); rec.TimedOut || rec.Passed || !rec.Interrupted {
+			t.Errorf("after a cancellation: %+v", rec)
+		}
+		if live := m.Record().Live(); len(live) > 0 {
+			t.Errorf("still on the card: %+v", live)
+		}
+	})
+}
+
+func TestAFixturesServerLivesUntilCloseAndBlocksNobody(t *testing.T) {
+	onHost(t, func(m *testenv.Machine, host *Host) {
+		met := " meet=2:" + m.Dir + "/met "
+		setup := workload(m, "server", "[ detach alloc=6GiB"+met+"forever ]"+met+"print=done")
+		var output strings.Builder
+		setup.KeepChildren, setup.Command.Stdout = true, &output
+		mustRun(t.Context(), t, host, setup)
+		client := mustRun(t.Context(), t, host, workload(m, "client", "context"))
+		if seen := m.Record(); output.String() != "done\n" || client.Leaked > 0 || len(seen.Live()) != 1 || !seen.Overlap("server", "client") {
+			t.Errorf("output %q, client %+v:\n%s", output.String(), client, seen)
+		}
+		host.Close()
+		if live := m.Record().Live(); len(live) > 0 {
+			t.Errorf("still on the card: %+v", live)
+		}
+	})
+}
+
+func TestAReservationKeepsTestsOff(t *testing.T) {
+	onHost(t, func(m *testenv.Machine, host *Host) {
+		release, err := host.Reserve(t.Context(), "bench", m.UUIDs(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		impatient := Open(Options{StateDir: m.StateDir, MaxWait: time.Nanosecond})
+		if _, err := impatient.Run(t.Context(), workload(m, "t", "context")); !errors.Is(err, ledger.ErrWaitTooLong) {
+			t.Errorf("during the reservation: %v", err)
+		}
+		release()
+		mustRun(t.Context(), t, impatient, workload(m, "t", "context"))
+	})
+}
+
+func TestTheReaperLeavesOtherChildrenTheirStatus(t *testing.T) {
+	onHost(t, func(m *testenv.Machine, host *Host) {
+		test := Test{Need: Need{Group: record.CPU}, Command: process.Command{Args: []string{"true"}}}
+		if _, err := host.Run(t.Context(), test); err != nil {
+			t.Fatal(err)
+		}
+		for range 200 {
+			m.Run(m.Command("false")).Want(1)
+			if err := exec.Command("true").Run(); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}

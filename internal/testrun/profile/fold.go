@@ -1,0 +1,197 @@
+package profile
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/gpuci/gpuci/internal/testrun/record"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
+)
+
+// Add folds records in, in any order. A record that is already in changes nothing, and one that
+// says nothing of the test's needs is left out.
+func (p *Profile) Add(records ...*record.Record) {
+	batches := map[string]Test{}
+	latest := map[string]*record.Record{}
+	for _, r := range records {
+		if saysNothing(r) {
+			continue
+		}
+		name := rules.PlainLabel(r.Test)
+		batch := batches[name]
+		batch.Runs = append(batch.Runs, runOf(r, p.Tests[name]))
+		if describesBetter(r, latest[name]) {
+			latest[name], batch.Machine = r, machineOf(r)
+		}
+		batches[name] = batch
+	}
+	for name, batch := range batches {
+		p.fold(name, batch.Machine, batch.Runs)
+	}
+}
+
+// saysNothing is true of an interrupted run, and of a cpu test that failed away from the cards:
+// sharing did not cause that, so it is no reason to give the test every card.
+func saysNothing(r *record.Record) bool {
+	return r.Interrupted || r.Group == record.CPU && FailureOf(r) != "" && r.CardsTouched() == 0 && r.OutOfMemory == ""
+}
+
+// Of returns the entry for one test's records, of which there are some.
+func Of(records []*record.Record) Test {
+	p := New()
+	p.Add(records...)
+	return p.Tests[rules.PlainLabel(records[0].Test)]
+}
+
+// Merge folds another profile in, as Add would the records behind it.
+func (p *Profile) Merge(other *Profile) {
+	for name, test := range other.Tests {
+		if mine, present := p.Tests[name]; present {
+			mine.MinGPUs, mine.GPUs = max(mine.MinGPUs, test.MinGPUs), max(mine.GPUs, test.MinGPUs)
+			p.Tests[name] = mine
+			p.fold(name, test.Machine, test.history())
+		} else {
+			p.Tests[name] = test
+		}
+	}
+}
+
+func (p *Profile) fold(name string, machine Machine, runs []Run) {
+	test, present := p.Tests[name]
+	var old []Run
+	if present {
+		old = test.history()
+	}
+	kept, changed := slide(old, runs)
+	if !changed {
+		return
+	}
+	if machine.Card != "" && (test.PeakMiB == nil || !newestTrusted(runs).Before(newestTrusted(old)) && machine.Method != record.Unmeasured) {
+		test.Machine = machine
+	}
+	test.Runs = kept
+	p.Tests[name] = test.summarized()
+}
+
+// history returns the test's runs. A summary that they do not account for, because it was
+// imported or raised by hand, counts as one more run, so that it too falls slowly.
+func (t Test) history() []Run {
+	if len(t.Runs) == 0 {
+		return []Run{t.asRun()}
+	}
+	peak, known := t.Peak()
+	supported, _ := t.summarized().Peak()
+	if !known || peak <= supported {
+		return t.Runs
+	}
+	edited := t.asRun()
+	last := t.Runs[len(t.Runs)-1]
+	edited.Start, edited.Shard = last.Start.Add(time.Microsecond), last.Shard
+	return append(t.Runs[:len(t.Runs):len(t.Runs)], edited)
+}
+
+func (t Test) asRun() Run {
+	return Run{
+		PeakMiB: t.PeakMiB, Unknown: t.Unknown, GPUs: t.GPUs, Failure: t.Failure,
+		Seconds: t.Seconds, CPUSeconds: t.CPUSeconds, HostMemoryMiB: t.HostMemoryMiB, Utilization: t.Utilization,
+	}
+}
+
+func newestTrusted(runs []Run) (newest time.Time) {
+	for _, run := range runs {
+		if run.PeakMiB != nil && run.Start.After(newest) {
+			newest = run.Start
+		}
+	}
+	return newest
+}
+
+// describesBetter prefers a trusted record, and then a later one.
+func describesBetter(r, other *record.Record) bool {
+	if other == nil {
+		return true
+	}
+	_, trusted := r.PeakMiB()
+	if _, otherTrusted := other.PeakMiB(); trusted != otherTrusted {
+		return trusted
+	}
+	return r.Start.After(other.Start)
+}
+
+// machineOf describes the card that the run used most.
+func machineOf(r *record.Record) Machine {
+	machine := Machine{Driver: r.Driver, Method: r.Method}
+	most := int64(-1)
+	for _, card := range r.Cards {
+		if peak := *cmp.Or(card.PeakMiB, new(int64)); peak > most {
+			most, machine.Card, machine.CardMemoryMiB = peak, card.Name, card.CapacityMiB
+		}
+	}
+	return machine
+}
+
+// runOf reduces a record of a test whose entry so far is known.
+func runOf(r *record.Record, known Test) Run {
+	run := Run{
+		Start: r.Start.UTC().Truncate(time.Microsecond), Shard: r.Shard, GPUs: r.CardsTouched(),
+		Failure: FailureOf(r), Retried: r.Retried, Utilization: busiest(r.Cards),
+		Seconds: toMillisecond(r.Seconds), CPUSeconds: toMillisecond(r.CPUSeconds), HostMemoryMiB: r.HostMemoryMiB,
+	}
+	peak, trusted := r.PeakMiB()
+	knownPeak, _ := known.Peak()
+	switch {
+	case r.Skipped:
+		run.Unknown = "it skipped itself"
+		// The doubt lasts while the skips do, or the test's rule would swing back and forth.
+		run.Outgrown = SkippedNarrowed(r) || known.Unknown == outgrown
+	case !trusted:
+		run.Unknown = cmp.Or(r.Distrust, "its memory could not be measured")
+	case len(r.Cards) < known.GPUs && peak <= knownPeak:
+		run.Unknown = "it ran with fewer cards than it uses"
+	default:
+		run.PeakMiB = &peak
+	}
+	return run
+}
+
+// SkippedNarrowed reports whether a run skipped itself while its rule hid some of the job's cards.
+func SkippedNarrowed(r *record.Record) bool {
+	return r.Skipped && r.Group != record.CPU && len(r.Cards) < r.JobCards
+}
+
+// FailureOf says how a run failed, or returns "" if it passed or was skipped.
+func FailureOf(r *record.Record) string {
+	switch {
+	case r.Passed || r.Skipped:
+		return ""
+	case r.TimedOut:
+		return "timed out"
+	case r.OutOfMemory != "":
+		return "ran out of GPU memory"
+	case r.Signal != "":
+		return "killed by " + r.Signal
+	case r.ExitCode == 0:
+		return "judged a failure by its suite"
+	}
+	return fmt.Sprintf("exit status %d", r.ExitCode)
+}
+
+// busiest returns the highest figures among the cards that the test touched. The driver's figure
+// for another card may linger from that card's last test.
+func busiest(cards []record.Card) *record.Utilization {
+	var most *record.Utilization
+	for _, card := range cards {
+		if u := card.Utilization; u != nil && card.Touched {
+			most = cmp.Or(most, new(record.Utilization))
+			most.GPUMean, most.GPUPeak = max(most.GPUMean, u.GPUMean), max(most.GPUPeak, u.GPUPeak)
+			most.MemoryMean, most.MemoryPeak = max(most.MemoryMean, u.MemoryMean), max(most.MemoryPeak, u.MemoryPeak)
+		}
+	}
+	return most
+}
+
+func toMillisecond(seconds float64) float64 {
+	return math.Ceil(seconds*1000) / 1000
+}

@@ -1,0 +1,59 @@
+package profiler
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/gpuci/gpuci/internal/testrun/execute"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
+	"github.com/gpuci/gpuci/internal/testrun/runner"
+	"github.com/gpuci/gpuci/internal/testrun/suite"
+)
+
+// SuiteSource measures the tests of CTest, pytest or a command file, with the runner's engine, so
+// that fixtures, dependencies and verdicts mean what they mean in an ordinary run.
+type SuiteSource struct {
+	Suite   *suite.Source
+	Host    *execute.Host
+	Options runner.Options // its rule and callbacks are set for each round
+
+	tests []suite.Test
+}
+
+// Tests implements Source. It leaves out disabled tests.
+func (s *SuiteSource) Tests(ctx context.Context) (tests []Test, err error) {
+	if s.tests, err = s.Suite.List(ctx); err != nil {
+		return nil, err
+	}
+	for _, test := range s.tests {
+		if !test.Disabled {
+			tests = append(tests, Test{test.Name, fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q", test.Argv, test.Dir)))})
+		}
+	}
+	return tests, nil
+}
+
+// Batches implements Source.
+func (*SuiteSource) Batches() bool { return false }
+
+// Run implements Source.
+func (s *SuiteSource) Run(ctx context.Context, jobs []Job, observer Observer) error {
+	asked := map[string]rules.Rule{}
+	for _, job := range jobs {
+		asked[job.Name] = rules.Rule{Group: rules.Exclusive, GPUs: job.Cards, Seconds: job.Seconds}
+	}
+	options := s.Options
+	options.Started, options.Finished = observer.Started, observer.Finished
+	options.Rule = func(name string) (rules.Rule, bool) {
+		if rule, ok := asked[name]; ok {
+			return rule, true
+		}
+		return rules.Unmeasured(), true
+	}
+	_, err := runner.Run(ctx, s.Host, suite.Select(s.tests, func(test *suite.Test) bool {
+		_, ok := asked[test.Name]
+		return ok
+	}), options)
+	return err
+}

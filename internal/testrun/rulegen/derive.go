@@ -1,0 +1,93 @@
+package rulegen
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
+)
+
+// Options are what rules depend on besides the profile.
+type Options struct {
+	Policy    Policy
+	Overrides *Overrides // may be nil
+	Previous  *rules.Set // the rules in force; may be nil
+	// Tests, unless nil, names the whole suite: tests that the profile lacks get a rule too, and
+	// those that are gone get none.
+	Tests []string
+}
+
+// Derive makes the rules for a profile.
+func Derive(p *profile.Profile, options Options) *rules.Set {
+	set := rules.New()
+	set.CardMemoryMiB = cardMemory(p, options)
+	for _, name := range names(p, options) {
+		set.Tests[name] = decide(p, name, set.CardMemoryMiB, options, nil)
+	}
+	return set
+}
+
+func names(p *profile.Profile, options Options) []string {
+	if options.Tests != nil {
+		return options.Tests
+	}
+	all := p.Names()
+	for _, name := range options.Overrides.names() {
+		if _, measured := p.Tests[name]; !measured {
+			all = append(all, name)
+		}
+	}
+	return all
+}
+
+// cardMemory returns the size of the card that most tests were measured on, or 0 if none says.
+func cardMemory(p *profile.Profile, options Options) int64 {
+	if options.Policy.CardMemoryMiB > 0 {
+		return options.Policy.CardMemoryMiB
+	}
+	votes := map[int64]int{}
+	var winner int64
+	for _, test := range p.Tests {
+		if size := test.CardMemoryMiB; size > 0 {
+			votes[size]++
+			if cmp.Or(cmp.Compare(votes[size], votes[winner]), cmp.Compare(size, winner)) > 0 {
+				winner = size
+			}
+		}
+	}
+	// What the driver reserves changes a little from one release to the next.
+	if options.Previous != nil && math.Abs(float64(options.Previous.CardMemoryMiB-winner)) <= 0.02*float64(winner) {
+		return options.Previous.CardMemoryMiB
+	}
+	return winner
+}
+
+// withExpectations adds the figures that schedulers plan with.
+func withExpectations(rule rules.Rule, test profile.Test, previous rules.Rule) rules.Rule {
+	peak, _ := test.Peak()
+	var cpus float64
+	if test.Seconds > 0 {
+		cpus = math.Ceil(100*min(test.CPUSeconds/test.Seconds, rules.MaxCPUs)) / 100
+	}
+	rule.PeakMiB = peak
+	// A kept peak never understates, because it picks the card for an exclusive test.
+	if previous.Binding() == rule.Binding() && (previous.PeakMiB >= peak || rule.Group == rules.Shared) {
+		rule.PeakMiB = keepNear(previous.PeakMiB, peak, StepMiB)
+	}
+	rule.Seconds = keepNear(previous.Seconds, test.Seconds, 0.02)
+	rule.CPUs = keepNear(previous.CPUs, cpus, 0.05)
+	rule.HostMemoryMiB = keepNear(previous.HostMemoryMiB, test.HostMemoryMiB, 8)
+	if test.Utilization != nil {
+		rule.GPUPercent = keepNear(previous.GPUPercent, test.Utilization.GPUMean, 5)
+	}
+	return rule
+}
+
+// keepNear returns the old figure if the new one is within a tenth of it, or within slack.
+func keepNear[T int | int64 | float64](old, fresh, slack T) T {
+	if old > 0 && fresh > 0 && max(old, fresh)-min(old, fresh) <= max(slack, old/10) {
+		return old
+	}
+	return fresh
+}

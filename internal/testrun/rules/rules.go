@@ -1,0 +1,152 @@
+// Package rules defines the JSON rules file: each test's group, budget and cards, and the figures
+// that a scheduler plans with.
+//
+// A test that the rules lack is exclusive on all the job's cards. The wrapper links this package,
+// so it only reads and looks up; package ruler makes rules.
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/testrun/record"
+)
+
+// Group says how a test uses the GPUs.
+type Group = record.Group
+
+// The groups.
+const (
+	CPU       = record.CPU
+	Shared    = record.Shared
+	Exclusive = record.Exclusive
+)
+
+// AllGPUs is the count of an exclusive rule that takes every card the job has.
+const AllGPUs = 0
+
+// Limits on a rule, far above any machine, that keep arithmetic on rules from overflowing.
+const (
+	MaxGPUs      = 1024
+	MaxMemoryMiB = 1 << 30
+	MaxSeconds   = 365 * 24 * 60 * 60
+	MaxCPUs      = 10_000
+)
+
+const kind = "rules"
+
+// Set is a rules file.
+type Set struct {
+	// CardMemoryMiB is the size of the card that the rules were made for, or 0 if unknown.
+	CardMemoryMiB int64           `json:"card_memory_mib,omitempty"`
+	Kind          string          `json:"kind"`
+	Tests         map[string]Rule `json:"tests"`
+	Version       int             `json:"version"`
+}
+
+// Rule is what one test gets. Only Group, MemoryMiB and GPUs bind; the rest are expectations, and
+// 0 where unknown.
+type Rule struct {
+	Group     Group `json:"group"`
+	MemoryMiB int64 `json:"memory_mib"` // the budget on each card; 0 unless shared
+	GPUs      int   `json:"gpus"`       // 0 for a cpu test; may be AllGPUs for an exclusive one
+
+	Reason        string  `json:"reason,omitempty"`
+	PeakMiB       int64   `json:"peak_memory_mib,omitempty"`
+	Seconds       float64 `json:"seconds,omitempty"`
+	CPUs          float64 `json:"cpus,omitempty"` // cores in use, on average
+	HostMemoryMiB int64   `json:"host_memory_mib,omitempty"`
+	GPUPercent    int     `json:"gpu_percent,omitempty"` // mean utilisation of its busiest card
+}
+
+// Unmeasured is the rule of a test that the rules lack.
+func Unmeasured() Rule {
+	return Rule{Group: Exclusive, GPUs: AllGPUs, Reason: "never measured"}
+}
+
+// New returns a set with no rules.
+func New() *Set {
+	return &Set{Kind: kind, Tests: map[string]Rule{}, Version: document.Version}
+}
+
+// Load reads a rules file. Its errors name the file and line.
+func Load(path string) (*Set, error) {
+	data, err := document.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(path, data)
+}
+
+// Decode is Load for text that has been read; path is for errors.
+func Decode(path string, data []byte) (*Set, error) {
+	set := &Set{Kind: kind}
+	if err := document.DecodeJSON(path, data, set); err != nil {
+		return nil, err
+	}
+	if set.Kind != kind {
+		return nil, document.Errorf(path, document.LineOf(data, "kind"), "this is a %s, not a rules file: make one with gpuci-ruler --format json", set.Kind)
+	}
+	if set.Tests == nil {
+		return nil, document.Errorf(path, 1, `"tests" is missing: this is not a rules file`)
+	}
+	if name, err := set.normalize(); err != nil {
+		return nil, document.Errorf(path, document.LineOf(data, "tests", name), "test %q: %w", name, err)
+	}
+	return set, nil
+}
+
+// normalize fills in default counts, and returns the first faulty rule by name.
+func (s *Set) normalize() (faulty string, fault error) {
+	for name, rule := range s.Tests {
+		if rule.Group == Shared && rule.GPUs == 0 {
+			rule.GPUs = 1
+			s.Tests[name] = rule
+		}
+		if err := rule.Check(); err != nil && (fault == nil || name < faulty) {
+			faulty, fault = name, err
+		}
+	}
+	return faulty, fault
+}
+
+// Check reports a rule that cannot be followed.
+func (r Rule) Check() error {
+	if _, err := record.ParseGroup(string(r.Group)); err != nil {
+		return err
+	}
+	if r.Group == Shared && r.MemoryMiB == 0 {
+		return errors.New("a shared test needs a budget in memory_mib")
+	}
+	return cmp.Or(
+		within("gpus", r.GPUs, MaxGPUs), within("memory_mib", r.MemoryMiB, MaxMemoryMiB),
+		within("peak_memory_mib", r.PeakMiB, MaxMemoryMiB), within("host_memory_mib", r.HostMemoryMiB, MaxMemoryMiB),
+		within("seconds", r.Seconds, MaxSeconds), within("cpus", r.CPUs, MaxCPUs), within("gpu_percent", r.GPUPercent, 100))
+}
+
+func within[T int | int64 | float64](key string, value, most T) error {
+	if value < 0 || value > most {
+		return fmt.Errorf("%s is %v: it must be from 0 to %d", key, value, int64(most))
+	}
+	return nil
+}
+
+// Binding returns the rule without its expectations and reason.
+func (r Rule) Binding() Rule {
+	return Rule{Group: r.Group, MemoryMiB: r.MemoryMiB, GPUs: r.GPUs}
+}
+
+// Lookup returns a test's rule, or Unmeasured and false. A nil set has no rules. A Bazel label of
+// the main repository is found however it is spelled.
+func (s *Set) Lookup(name string) (Rule, bool) {
+	if s != nil {
+		for _, key := range [...]string{name, PlainLabel(name)} {
+			if rule, ok := s.Tests[key]; ok {
+				return rule, true
+			}
+		}
+	}
+	return Unmeasured(), false
+}

@@ -1,0 +1,84 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/gpuci/gpuci/internal/testrun/rules"
+	"github.com/gpuci/gpuci/internal/testrun/schedule"
+	"github.com/gpuci/gpuci/internal/testrun/suite"
+)
+
+// Shard is one of Count parts of a suite, numbered from 1. The zero value is the whole suite. It
+// is a pflag.Value.
+type Shard struct{ Index, Count int }
+
+// Set reads "I/N".
+func (s *Shard) Set(text string) error {
+	indexText, countText, _ := strings.Cut(text, "/")
+	index, indexErr := strconv.Atoi(strings.TrimSpace(indexText))
+	count, countErr := strconv.Atoi(strings.TrimSpace(countText))
+	if indexErr != nil || countErr != nil || index < 1 || index > count {
+		return errors.New("write I/N with I from 1 to N, such as 2/4")
+	}
+	*s = Shard{index, count}
+	return nil
+}
+
+func (s *Shard) String() string {
+	if s.Count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d", s.Index, s.Count)
+}
+
+// Type names the value in help.
+func (s *Shard) Type() string { return "I/N" }
+
+// of returns the shard's tests. It looks at the suite and the rules alone, never at this machine,
+// so that all shards agree. cardMiB is the size of the card that the rules were made for, or 0.
+func (s *Shard) of(tests []suite.Test, options *Options, cardMiB int64) []suite.Test {
+	if s.Count == 0 {
+		return tests
+	}
+	costs := costsOf(tests, options.needsOf(tests), cardMiB)
+	units := suite.Units(tests)
+	unitCosts := make([]schedule.Cost, len(units))
+	for i, unit := range units {
+		for _, test := range unit {
+			unitCosts[i] = unitCosts[i].Plus(costs[test.Name])
+		}
+	}
+	var mine [][]*suite.Test
+	for i, shard := range schedule.Shard(unitCosts, s.Count) {
+		if shard == s.Index-1 {
+			mine = append(mine, units[i])
+		}
+	}
+	return suite.Part(tests, mine)
+}
+
+func costsOf(tests []suite.Test, needs []rules.Rule, cardMiB int64) map[string]schedule.Cost {
+	allCards := 1
+	for _, rule := range needs {
+		cardMiB, allCards = max(cardMiB, rule.MemoryMiB), max(allCards, rule.GPUs)
+	}
+	costs, typical := map[string]schedule.Cost{}, typicalSeconds(needs)
+	for i, rule := range needs {
+		var cards float64
+		switch {
+		case tests[i].Disabled:
+			continue
+		case rule.Group == rules.Shared:
+			cards = float64(rule.GPUs) * max(float64(rule.MemoryMiB)/float64(cardMiB), float64(rule.GPUPercent)/100)
+		case rule.Group == rules.Exclusive:
+			cards = float64(cmp.Or(rule.GPUs, allCards))
+		}
+		seconds := cmp.Or(rule.Seconds, typical)
+		costs[tests[i].Name] = schedule.Cost{Seconds: seconds, CardSeconds: seconds * cards}
+	}
+	return costs
+}

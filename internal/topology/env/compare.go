@@ -1,0 +1,175 @@
+package env
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpuci/gpuci/internal/phrase"
+	"github.com/gpuci/gpuci/internal/topology/finding"
+)
+
+// compare finds the mistakes that no single process can see.
+func (j *Job) compare(partial bool) {
+	first := j.Processes[0]
+	if !j.agree(finding.LauncherMismatch, first.names.rank, "the launcher", "Start every process in the same way.",
+		func(p *Process) string { return strings.TrimSpace(string(p.Launcher) + " " + string(p.PaddleMode)) }) {
+		return
+	}
+	sameWorld := j.agree(finding.WorldMismatch, first.names.world, "the world size ("+first.names.world+")", "Give every node the same number of nodes and of processes.",
+		func(p *Process) string { return known(p.WorkerNum) })
+	j.agree(finding.MasterMismatch, "MASTER_ADDR", "MASTER_ADDR", "Give every process the same address of rank 0's host.",
+		func(p *Process) string { return sameHost(p.masterHost) })
+	j.agree(finding.MasterMismatch, "MASTER_PORT", "MASTER_PORT", "Choose the port once, before the processes start.",
+		func(p *Process) string { return known(p.masterPort) })
+	j.compareLists(trainerEndpoints, func(p *Process) []string { return p.WorkerEndpoints })
+	j.compareLists(serverList, func(p *Process) []string { return p.ServerEndpoints })
+	j.checkDuplicateRanks()
+	if sameWorld && !partial {
+		j.checkMissing(Worker, "rank", func(p *Process) Number { return p.WorkerNum })
+		j.checkMissing(Server, "server", func(p *Process) Number { return Number(p.ServerNum) })
+	}
+	j.checkLocalRanks()
+	j.checkSharing()
+}
+
+func known(n Number) string {
+	if !n.Known() {
+		return ""
+	}
+	return n.String()
+}
+
+// class is the processes that share a key.
+type class struct {
+	key       string
+	processes []*Process
+}
+
+// classes groups processes by key, in order of first appearance. An empty key joins no class.
+func classes(processes []*Process, key func(*Process) string) []class {
+	var all []class
+	place := map[string]int{}
+	for _, p := range processes {
+		k := key(p)
+		if k == "" {
+			continue
+		}
+		if _, seen := place[k]; !seen {
+			place[k] = len(all)
+			all = append(all, class{key: k})
+		}
+		all[place[k]].processes = append(all[place[k]].processes, p)
+	}
+	return all
+}
+
+func sources(processes []*Process) []string {
+	names := make([]string, len(processes))
+	for i, p := range processes {
+		names[i] = p.Source
+	}
+	return names
+}
+
+func (j *Job) fail(about []*Process, code finding.Code, variable, remedy, format string, args ...any) {
+	f := newFinding(finding.Error, code, variable, remedy, format, args...)
+	f.Sources = sources(about)
+	j.Findings = append(j.Findings, f)
+}
+
+// agree reports whether all the processes that have a value have the same one.
+func (j *Job) agree(code finding.Code, variable, subject, remedy string, value func(*Process) string) bool {
+	all := classes(j.Processes, value)
+	if len(all) < 2 {
+		return true
+	}
+	var views []string
+	var witnesses []*Process
+	for _, c := range all {
+		view := c.key + " in " + c.processes[0].Source
+		if others := len(c.processes) - 1; others > 0 {
+			view += " and " + phrase.Plural(others, "other")
+		}
+		views, witnesses = append(views, view), append(witnesses, c.processes[0])
+	}
+	j.fail(witnesses, code, variable, remedy, "the processes disagree on %s: %s", subject, phrase.List(views))
+	return false
+}
+
+func (j *Job) compareLists(name string, list func(*Process) []string) {
+	var model *Process
+	for _, p := range j.Processes {
+		switch {
+		case len(list(p)) == 0:
+		case model == nil:
+			model = p
+		case !slices.Equal(list(p), list(model)):
+			entry := 0
+			for entry < min(len(list(p)), len(list(model))) && list(p)[entry] == list(model)[entry] {
+				entry++
+			}
+			j.fail([]*Process{model, p}, finding.EndpointsMismatch, name, "Give every process the same list, in the same order.",
+				"%s differs between %s and %s, from entry %d on", name, model.Source, p.Source, entry)
+			return
+		}
+	}
+}
+
+func (j *Job) checkDuplicateRanks() {
+	for _, c := range classes(j.Processes, func(p *Process) string {
+		if !p.WorkerIndex.Known() {
+			return ""
+		}
+		if p.Role == Server {
+			return "server " + p.ServerIndex.String()
+		}
+		return "rank " + p.WorkerIndex.String()
+	}) {
+		if name := c.processes[0].names.rank; len(c.processes) > 1 {
+			j.fail(c.processes, finding.DuplicateRank, name, "Give each node its own node rank, and start each process from one launcher only.",
+				"%d processes take themselves for %s%s", len(c.processes), c.key, from(name))
+		}
+	}
+}
+
+func from(variable string) string {
+	if variable == "" {
+		return ""
+	}
+	return " (" + variable + ")"
+}
+
+// checkMissing lists the gaps among a role's indices. It never walks the
+// declared count, which may be absurd.
+func (j *Job) checkMissing(role Role, noun string, count func(*Process) Number) {
+	var model *Process
+	var present []int
+	for _, p := range j.Processes {
+		if p.Role == role && count(p).Known() {
+			if model = p; p.WorkerIndex >= 0 && p.WorkerIndex < count(p) {
+				present = append(present, int(p.WorkerIndex))
+			}
+		}
+	}
+	if model == nil {
+		return
+	}
+	total := int(count(model))
+	slices.Sort(present)
+	present = slices.Compact(present)
+	var gaps []string
+	next := 0
+	for _, index := range append(present, total) {
+		if index == next+1 {
+			gaps = append(gaps, fmt.Sprint(next))
+		} else if index > next {
+			gaps = append(gaps, fmt.Sprintf("%d-%d", next, index-1))
+		}
+		next = index + 1
+	}
+	if len(gaps) > 0 {
+		j.fail(nil, finding.MissingRank, model.names.rank, "Start a process for each; or pass --partial if these dumps are only some of the job's.",
+			"no process is %s %s of %d%s, so the others will wait for ever", noun, phrase.List(gaps), total, from(model.names.rank))
+	}
+}
