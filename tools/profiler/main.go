@@ -5,46 +5,9 @@ package main
 import (
 	"os"
 
-	"github.com/spf13/cobra"
-
-	"github.com/gpuci/gpuci/internal/cli"
-	"github.com/gpuci/gpuci/internal/cmd/wrapper"
-	"github.com/gpuci/gpuci/internal/exit"
-)
-
-const (
-	defaultProfile = "gpu_profile.json"
-	// wrapCommand makes this program the wrapper, so that profiling under Bazel needs no other.
-	wrapCommand = "wrap"
+	"github.com/gpuci/gpuci/internal/cmd/profiler"
 )
 
 func main() {
-	if len(os.Args) > 1 && os.Args[1] == wrapCommand {
-		os.Exit(wrapper.Main(os.Args[2:]))
-	}
-	os.Exit(cli.Run(newCommand(), os.Args[1:]))
-}
-
-func newCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:   "gpuci-profiler",
-		Short: "Measure how much of the GPUs each test uses",
-		Long: `Measures each test's GPU memory, cards, utilisation and duration, and keeps that profile current.
-
-Exit status: 0 done, 1 a test failed or drift was found, 2 bad usage or input, 3 no driver or interrupted.`,
-		Example: `  gpuci-profiler run --bazel //...
-  gpuci-profiler run --ctest build
-  gpuci-profiler show --sort memory
-  gpuci-profiler merge bazel-testlogs`,
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return exit.Usagef("give a command: run, show, merge or drift; --help has examples")
-		},
-	}
-	root.AddCommand(newRunCommand(), newShowCommand(), newMergeCommand(), newDriftCommand())
-	return root
-}
-
-func say(command *cobra.Command, format string, args ...any) {
-	command.PrintErrf("gpuci-profiler: "+format+"\n", args...)
+	os.Exit(profiler.Main(os.Args[1:]))
 }

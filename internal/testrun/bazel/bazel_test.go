@@ -14,7 +14,7 @@ import (
 )
 
 // fake returns a client whose Bazel is a shell script. In it, $events is the build event file and
-// $targets the file of patterns. tools/profiler tests this package against the real Bazel.
+// $targets the file of patterns. internal/cmd/profiler tests this package against the real Bazel.
 func fake(script string) Client {
 	const arguments = `for word; do case $word in --build_event_json_file=*) events=${word#*=};; --target_pattern_file=*) targets=${word#*=};; esac; done`
 	return Client{Command: []string{"sh", "-c", arguments + "\n" + script, "bazel"}}

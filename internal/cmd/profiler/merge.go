@@ -1,0 +1,91 @@
+package profiler
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/testrun/collect"
+	"github.com/gpuci/gpuci/internal/testrun/drift"
+	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/profiler"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen"
+)
+
+type mergeOptions struct {
+	profile, output, tests string
+}
+
+func newMergeCommand() *cobra.Command {
+	var options mergeOptions
+	command := &cobra.Command{
+		Use:   "merge SOURCE...",
+		Short: "Fold the measurements of ordinary runs into the profile",
+		Long: `Folds measurements into the profile, and prints the drift that they show. A source is a folder such as
+bazel-testlogs, a zip of one, a record, the runner's results.json, another profile, or Paddle's
+ut_mem_map.json. Merging a source again changes nothing.`,
+		Example: `  gpuci-profiler merge bazel-testlogs
+  gpuci-profiler merge job1.zip job2.zip --tests all_tests.txt
+  gpuci-profiler merge build/ut_mem_map.json`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error { return merge(command, options, args) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.profile, "profile", "", "the profile `FILE` to start from (default: --output, or "+defaultProfile+")")
+	flags.StringVar(&options.output, "output", "", "write the result to `FILE` (default: --profile)")
+	flags.StringVar(&options.tests, "tests", "", "keep only the tests in `FILE`, one name a line")
+	return command
+}
+
+func merge(command *cobra.Command, options mergeOptions, sources []string) error {
+	output := cmp.Or(options.output, options.profile, defaultProfile)
+	suite, err := loadSuite(options.tests)
+	if err != nil {
+		return err
+	}
+	crop, err := collect.Read(sources...)
+	if err != nil {
+		return err
+	}
+	if crop.Empty() {
+		return noRecords(sources)
+	}
+	var base *profile.Profile
+	if options.profile != "" && options.profile != output {
+		if base, err = profile.Load(options.profile); err != nil {
+			return err
+		}
+	}
+	var changes profiler.Changes
+	err = profiler.Update(output, func(p *profile.Profile) {
+		*p = *cmp.Or(base, p)
+		changes = profiler.Track(p, func() {
+			crop.AddTo(p)
+			if suite != nil {
+				profiler.Prune(p, suite)
+			}
+		})
+	})
+	if err != nil {
+		return err
+	}
+	say(command, "%s: merged %s; %s", output, crop, changes)
+	if !profiler.IsFile(output) {
+		return nil // the profile has standard output to itself
+	}
+	return drift.Write(command.OutOrStdout(), drift.Find(drift.Evidence{Profile: profile.New(), Records: crop.Records}))
+}
+
+// loadSuite returns nil if no file is named.
+func loadSuite(path string) ([]string, error) {
+	if path == "" {
+		return nil, nil
+	}
+	return rulegen.LoadTestList(path)
+}
+
+func noRecords(sources []string) error {
+	return exit.Usagef("%s: no measurement records; did the tests run under gpuci-wrapper, and were their undeclared outputs kept?", strings.Join(sources, ", "))
+}

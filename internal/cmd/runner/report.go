@@ -1,0 +1,42 @@
+package runner
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuci/gpuci/internal/testrun/runner"
+)
+
+func newReportCommand() *cobra.Command {
+	var output string
+	maxGap := limit(5 * time.Minute)
+	command := &cobra.Command{
+		Use:   "report [PATH...]",
+		Short: "Draw the HTML timeline of a Bazel run, or of a results.json",
+		Long: `Draw the HTML timeline of a run that has ended.
+
+PATH is a folder of the wrapper's records (by default bazel-testlogs), or one results.json.`,
+		Example: `  bazel test //... --config=gpu && gpuci-runner report
+  gpuci-runner report gpuci-results/results.json --output run.html`,
+		RunE: func(command *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				paths = []string{"bazel-testlogs"}
+			}
+			run, err := runner.Report(paths, time.Duration(maxGap), output)
+			if err != nil {
+				return err
+			}
+			for _, warning := range run.Warnings {
+				command.PrintErrln("warning:", warning)
+			}
+			command.PrintErrf("The timeline is %s.\n", output)
+			_, err = fmt.Fprint(command.OutOrStdout(), run.Summary())
+			return err
+		},
+	}
+	command.Flags().StringVarP(&output, "output", "o", "gpuci-report.html", "write the page to `FILE`")
+	command.Flags().Var(&maxGap, "max-gap", "take records from before a pause of this `DURATION` for those of an earlier run")
+	return command
+}

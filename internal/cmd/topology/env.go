@@ -1,0 +1,71 @@
+package topology
+
+import (
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/topology/env"
+	"github.com/gpuci/gpuci/internal/topology/envdump"
+	"github.com/gpuci/gpuci/internal/topology/jobfile"
+	"github.com/gpuci/gpuci/internal/topology/view"
+)
+
+// envFlags say which environments to read, and how.
+type envFlags struct {
+	files   []string
+	options env.Options
+}
+
+func (f *envFlags) addFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.files, "env-file", nil, "a process's environment: a `file` from env or env -0, or a dotenv file; repeat it for each process")
+	flags.Var(choiceOf(&f.options.PaddleMode, env.Collective, env.ParameterServer), "paddle-mode", "read the variables as Paddle does in this mode (default: detected)")
+	flags.Var(choiceOf(&f.options.Launcher, env.Paddle, env.Torchrun, env.Slurm, env.OpenMPI), "launcher", "read this launcher's variables (default: detected)")
+	flags.BoolVar(&f.options.Partial, "partial", false, "the files are only some of the job's processes: report no missing ranks")
+}
+
+// read examines the files or, if there are none, this process's environment.
+func (f *envFlags) read(files []string) (*env.Job, error) {
+	if f.options.PaddleMode != "" && f.options.Launcher != "" && f.options.Launcher != env.Paddle {
+		return nil, exit.Usagef("--paddle-mode does not go with --launcher %s", f.options.Launcher)
+	}
+	if len(files) == 0 {
+		return env.Read([]envdump.Dump{envdump.FromEntries("this process", os.Environ())}, f.options), nil
+	}
+	dumps, err := jobfile.LoadDumps(files)
+	if err != nil {
+		return nil, err
+	}
+	return env.Read(dumps, f.options), nil
+}
+
+func newEnvCommand() *cobra.Command {
+	var env envFlags
+	var output outputFlags
+	command := &cobra.Command{
+		Use:   "env [FILE]...",
+		Short: "Say what each process will conclude from its environment, and what is wrong with it",
+		Long: `Reads this process's environment, or one dump for each process of a job, as Paddle, torchrun, Slurm
+or Open MPI set it. It prints the launcher's variables and no others.`,
+		Example: `  gpuci-topology env
+  gpuci-topology env --env-file worker0.env --env-file server0.env --paddle-mode ps
+  gpuci-topology env dumps/*.env --json
+  srun --label env | gpuci-topology env -`,
+		RunE: func(command *cobra.Command, args []string) error {
+			job, err := env.read(slices.Concat(env.files, args))
+			if err != nil {
+				return err
+			}
+			if output.json {
+				return output.verdict(job.Findings, view.EnvJSON(command.OutOrStdout(), job))
+			}
+			return output.verdict(job.Findings, output.style(command).Env(command.OutOrStdout(), job))
+		},
+	}
+	env.addFlags(command.Flags())
+	output.addFlags(command.Flags())
+	return command
+}

@@ -1,0 +1,106 @@
+package topology
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/topology/finding"
+	"github.com/gpuci/gpuci/internal/topology/ranks"
+	"github.com/gpuci/gpuci/internal/topology/view"
+)
+
+// layoutFlags are a job's parallel configuration.
+type layoutFlags struct {
+	config ranks.Config
+	sizes  []string
+}
+
+func (f *layoutFlags) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&f.config.Framework, "framework", "", "the `name` of the framework: "+strings.Join(ranks.Frameworks(), ", "))
+	flags.Var((*count)(&f.config.World), "world", "the number of ranks (default: the product of the sizes)")
+	flags.StringArrayVar(&f.sizes, "sizes", nil, "the `sizes` of the axes, such as dp=2,pp=2,tp=8; dp is inferred, and any other defaults to 1")
+	flags.StringVar(&f.config.Mode, "mode", "", "ColossalAI's tensor `mode`: 1d, 2d, 2.5d, 3d or sequence")
+	flags.Var((*count)(&f.config.Depth), "depth", "the depth of mode 2.5d (default 1)")
+	flags.StringVar(&f.config.Order, "order", "", "the `axes` in order, such as tp-cp-ep-dp-pp: fastest first for Megatron, slowest first for Paddle")
+}
+
+// layout builds the layout from base, with the flags that were given in place of its fields.
+func (f *layoutFlags) layout(base ranks.Config) (*ranks.Layout, error) {
+	c := ranks.Config{
+		Framework: cmp.Or(f.config.Framework, base.Framework), World: cmp.Or(f.config.World, base.World), Factors: base.Factors,
+		Mode: cmp.Or(f.config.Mode, base.Mode), Depth: cmp.Or(f.config.Depth, base.Depth), Order: cmp.Or(f.config.Order, base.Order),
+	}
+	if f.sizes != nil {
+		var err error
+		if c.Factors, err = ranks.ParseSizes(strings.Join(f.sizes, ",")); err != nil {
+			return nil, err
+		}
+	}
+	return ranks.New(c)
+}
+
+// asFlagError names the flag behind an error of ranks.New; the fields are named as the flags are.
+func asFlagError(err error) error {
+	if fault, ok := errors.AsType[*ranks.Error](err); ok {
+		return exit.Usagef("--%w", fault)
+	}
+	return err
+}
+
+// outputFlags choose how a result is shown and judged.
+type outputFlags struct {
+	json, strict bool
+	colour       string
+}
+
+func (f *outputFlags) addFlags(flags *pflag.FlagSet) {
+	f.colour = "auto"
+	flags.BoolVar(&f.json, "json", false, "print JSON")
+	flags.BoolVar(&f.strict, "strict", false, "exit with 1 on a warning too")
+	flags.Var(choiceOf(&f.colour, "auto", "always", "never"), "color", "when to use colour; auto is on a terminal, unless NO_COLOR is set")
+}
+
+func (f *outputFlags) style(command *cobra.Command) view.Style {
+	file, isFile := command.OutOrStdout().(*os.File)
+	terminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return view.Style{Colour: f.colour == "always" || f.colour == "auto" && terminal}
+}
+
+// verdict returns the command's result, once the findings have been printed.
+func (f *outputFlags) verdict(findings finding.List, printing error) error {
+	if printing == nil && findings.Fails(f.strict) {
+		return exit.Silently(exit.No)
+	}
+	return printing
+}
+
+// choice is a flag with a few allowed values.
+type choice[T ~string] struct {
+	value   *T
+	allowed []T
+}
+
+func choiceOf[T ~string](value *T, allowed ...T) pflag.Value { return choice[T]{value, allowed} }
+
+func (c choice[T]) String() string { return string(*c.value) }
+
+func (c choice[T]) Type() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(c.allowed), "[]"), " ", "|")
+}
+
+func (c choice[T]) Set(text string) error {
+	if !slices.Contains(c.allowed, T(text)) {
+		return fmt.Errorf("choose one of %s", c.Type())
+	}
+	*c.value = T(text)
+	return nil
+}
