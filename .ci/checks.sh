@@ -3,7 +3,7 @@
 
 # `race` replaces Bazel's Go outputs, so it comes last.
 bazel_checks=(test gazelle remote adopt race)
-source_checks=(buildifier shellcheck python workflow modules vet golangci windows)
+source_checks=(layers buildifier shellcheck python workflow modules vet golangci windows)
 
 check_test() {
   tools/bazel test //... --config=gpu
@@ -32,6 +32,13 @@ check_reproducible() {
 
 check_buildifier() {
   files '*.bzl' '*.bazel' '*.BUILD' '*WORKSPACE' ':!*/testdata/*' | xargs -0 "$linters/buildifier" -mode=check -lint=warn
+}
+
+# Gazelle shows a new package to the whole repository, which would let it cross the layers.
+check_layers() {
+  if git grep -nE '//:__subpackages__|//visibility:public' -- internal/{bench,cmd,testrun,topology}; then
+    die "give these the visibility of their product, from internal/BUILD.bazel" 1
+  fi
 }
 
 check_shellcheck() {
