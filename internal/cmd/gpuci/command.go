@@ -1,0 +1,47 @@
+// Package gpuci joins all the commands into one program.
+package gpuci
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuci/gpuci/internal/cli"
+	"github.com/gpuci/gpuci/internal/cmd/bench"
+	"github.com/gpuci/gpuci/internal/cmd/profiler"
+	"github.com/gpuci/gpuci/internal/cmd/ruler"
+	"github.com/gpuci/gpuci/internal/cmd/runner"
+	"github.com/gpuci/gpuci/internal/cmd/topology"
+	"github.com/gpuci/gpuci/internal/cmd/wrapper"
+)
+
+// Main runs the program and returns the exit status. argv starts with the program's name.
+func Main(argv []string) int {
+	args := argv[1:]
+	if len(args) > 0 && args[0] == "wrap" {
+		return wrapper.Main(args[1:])
+	}
+	return cli.Run(NewCommand(), args)
+}
+
+// NewCommand returns the root command.
+func NewCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "gpuci",
+		Short: "Run GPU test suites on shared cards, and check machines and jobs",
+	}
+	root.AddCommand(
+		named("profile", profiler.NewCommand()),
+		named("rules", ruler.NewCommand()),
+		named("run", runner.NewCommand()),
+		named("bench", bench.NewCommand()),
+		named("topology", topology.NewCommand()),
+	)
+	return root
+}
+
+// named turns one of the separate programs into a subcommand.
+func named(name string, command *cobra.Command) *cobra.Command {
+	command.Use = name + strings.TrimPrefix(command.Use, command.Name())
+	return command
+}
