@@ -8,10 +8,12 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 )
 
 func TestVisible(t *testing.T) {
-	cards := []*Card{{Index: 0, UUID: "GPU-aa1"}, {Index: 1, UUID: "GPU-ab2"}, {Index: 2, UUID: "MIG-c"}, {Index: 2, UUID: "MIG-d"}}
+	cards := []*Device{{Card: inventory.Card{Index: 0, UUID: "GPU-aa1"}}, {Card: inventory.Card{Index: 1, UUID: "GPU-ab2"}}, {Card: inventory.Card{Index: 2, UUID: "MIG-c"}}, {Card: inventory.Card{Index: 2, UUID: "MIG-d"}}}
 	for mask, want := range map[string]string{
 		"": "", "-1": "", "1,0": "GPU-ab2,GPU-aa1", "0,7,1": "GPU-aa1", "0,,1": "GPU-aa1", " 1 , 1,0": "GPU-ab2,GPU-aa1", //nolint:gocritic // The spaces are the case.
 		"GPU-AB": "GPU-ab2", "GPU-a": "", "MIG-d,2": "MIG-d,MIG-c", "all": "",

@@ -7,7 +7,7 @@ import (
 )
 
 // Throttles lists what is holding the card's clocks down at this moment. Being idle is not listed.
-func (c *Card) Throttles() ([]string, error) {
+func (c *Device) Throttles() ([]string, error) {
 	symbol, read := "nvmlDeviceGetCurrentClocksEventReasons", c.device.GetCurrentClocksEventReasons
 	if !c.driver.has(symbol) { // Its name before driver 535.
 		symbol, read = "nvmlDeviceGetCurrentClocksThrottleReasons", c.device.GetCurrentClocksThrottleReasons
@@ -40,14 +40,14 @@ type PCIeLink struct {
 }
 
 // PCIe returns the card's link as it is now. An idle card lowers its generation to save power.
-func (c *Card) PCIe() (PCIeLink, error) {
+func (c *Device) PCIe() (PCIeLink, error) {
 	generation, generationErr := call(c.driver, "nvmlDeviceGetCurrPcieLinkGeneration", c.device.GetCurrPcieLinkGeneration)
 	lanes, lanesErr := call(c.driver, "nvmlDeviceGetCurrPcieLinkWidth", c.device.GetCurrPcieLinkWidth)
 	return PCIeLink{Generation: generation, Lanes: lanes}, cmp.Or(generationErr, lanesErr)
 }
 
 // RatedPCIe returns the best link that the card can have in this machine.
-func (c *Card) RatedPCIe() (PCIeLink, error) {
+func (c *Device) RatedPCIe() (PCIeLink, error) {
 	generation, generationErr := call(c.driver, "nvmlDeviceGetMaxPcieLinkGeneration", c.device.GetMaxPcieLinkGeneration)
 	lanes, lanesErr := call(c.driver, "nvmlDeviceGetMaxPcieLinkWidth", c.device.GetMaxPcieLinkWidth)
 	return PCIeLink{Generation: generation, Lanes: lanes}, cmp.Or(generationErr, lanesErr)

@@ -37,7 +37,7 @@ var (
 // Links reads how the cards are connected; GPU i of the matrix is cards[i]. What the driver does
 // not say is unknown in the matrix, so the only errors are an unusable card and those of IsFailure.
 // It makes a few driver calls for each pair and each NVLink.
-func Links(cards []*Card) (*links.Matrix, error) {
+func Links(cards []*Device) (*links.Matrix, error) {
 	var reader linkReader
 	matrix := &links.Matrix{}
 	ports := make([]nvlinkPorts, len(cards))
@@ -65,7 +65,7 @@ func Links(cards []*Card) (*links.Matrix, error) {
 // linkReader makes optional calls, and keeps the first failure of the machine.
 type linkReader struct{ failure error }
 
-func optional[T any](r *linkReader, card *Card, symbol string, function func() (T, nvml.Return)) (value T, ok bool) {
+func optional[T any](r *linkReader, card *Device, symbol string, function func() (T, nvml.Return)) (value T, ok bool) {
 	if r.failure != nil {
 		return value, false
 	}
@@ -76,7 +76,7 @@ func optional[T any](r *linkReader, card *Card, symbol string, function func() (
 	return value, err == nil
 }
 
-func (r *linkReader) describe(card *Card) links.GPU {
+func (r *linkReader) describe(card *Device) links.GPU {
 	cpus, _ := optional(r, card, "nvmlDeviceGetCpuAffinity", func() ([]uint, nvml.Return) {
 		return card.device.GetCpuAffinity(maxCPUs)
 	})
@@ -103,7 +103,7 @@ type nvlinkPorts struct {
 	untyped  int // the driver is too old to say
 }
 
-func (r *linkReader) ports(card *Card) nvlinkPorts {
+func (r *linkReader) ports(card *Device) nvlinkPorts {
 	ports := nvlinkPorts{toBusID: map[string]int{}}
 	for port := range nvml.NVLINK_MAX_LINKS {
 		state, ok := optional(r, card, "nvmlDeviceGetNvLinkState", func() (nvml.EnableState, nvml.Return) {
@@ -130,7 +130,7 @@ func (r *linkReader) ports(card *Card) nvlinkPorts {
 	return ports
 }
 
-func (r *linkReader) link(a, b *Card, fromA, fromB nvlinkPorts) links.Link {
+func (r *linkReader) link(a, b *Device, fromA, fromB nvlinkPorts) links.Link {
 	if n := fromA.toBusID[b.BusID] + min(fromA.toSwitch, fromB.toSwitch); n > 0 {
 		return links.NVLink(n)
 	}
@@ -147,7 +147,7 @@ func (r *linkReader) link(a, b *Card, fromA, fromB nvlinkPorts) links.Link {
 	return links.Unknown
 }
 
-func (r *linkReader) peer(a, b *Card, capability nvml.GpuP2PCapsIndex) links.Peer {
+func (r *linkReader) peer(a, b *Device, capability nvml.GpuP2PCapsIndex) links.Peer {
 	status, ok := optional(r, a, "nvmlDeviceGetP2PStatus", func() (nvml.GpuP2PStatus, nvml.Return) {
 		return a.device.GetP2PStatus(b.device, capability)
 	})

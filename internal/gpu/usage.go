@@ -15,7 +15,7 @@ type Memory struct {
 }
 
 // Memory reads device memory. It takes microseconds and is true whoever holds the memory.
-func (c *Card) Memory() (Memory, error) {
+func (c *Device) Memory() (Memory, error) {
 	v2, err := call(c.driver, "nvmlDeviceGetMemoryInfo_v2", c.device.GetMemoryInfo_v2)
 	if !errors.Is(err, ErrUnsupported) {
 		capacity := int64(v2.Total - v2.Reserved)
@@ -33,7 +33,7 @@ type Utilization struct {
 }
 
 // Utilization reads the card's utilisation. MIG instances have none.
-func (c *Card) Utilization() (Utilization, error) {
+func (c *Device) Utilization() (Utilization, error) {
 	rates, err := call(c.driver, "nvmlDeviceGetUtilizationRates", c.device.GetUtilizationRates)
 	return Utilization{GPU: int(rates.Gpu), Memory: int(rates.Memory)}, err
 }
@@ -48,7 +48,7 @@ type Process struct {
 
 // Processes lists the card's compute, graphics and MPS clients, each once. It can take
 // milliseconds. Inside a PID namespace the list may leave out everybody else.
-func (c *Card) Processes() ([]Process, error) {
+func (c *Device) Processes() ([]Process, error) {
 	all, err := call(c.driver, "nvmlDeviceGetComputeRunningProcesses", c.device.GetComputeRunningProcesses)
 	if err != nil {
 		return nil, err

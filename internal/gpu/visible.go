@@ -13,7 +13,7 @@ const MaskVariable = "CUDA_VISIBLE_DEVICES"
 
 // JobCards returns the cards that this process's CUDA_VISIBLE_DEVICES allows, in its order. It
 // fails if one of them cannot be used.
-func (d *Driver) JobCards() ([]*Card, error) {
+func (d *Driver) JobCards() ([]*Device, error) {
 	cards, err := d.Cards()
 	if err != nil {
 		return nil, err
@@ -32,8 +32,8 @@ func (d *Driver) JobCards() ([]*Card, error) {
 // Visible applies a device mask as CUDA does. Entries are indices in PCI order, UUID prefixes or
 // MIG names, and the list ends at the first that names no card or more than one. A repeated card
 // counts once.
-func Visible(cards []*Card, mask string) []*Card {
-	var visible []*Card
+func Visible(cards []*Device, mask string) []*Device {
+	var visible []*Device
 	for entry := range strings.SplitSeq(mask, ",") {
 		card := named(cards, strings.TrimSpace(entry))
 		if card == nil {
@@ -46,9 +46,9 @@ func Visible(cards []*Card, mask string) []*Card {
 	return visible
 }
 
-func named(cards []*Card, entry string) *Card {
+func named(cards []*Device, entry string) *Device {
 	if index, err := strconv.Atoi(entry); err == nil {
-		if i := slices.IndexFunc(cards, func(c *Card) bool { return c.Index == index }); i >= 0 {
+		if i := slices.IndexFunc(cards, func(c *Device) bool { return c.Index == index }); i >= 0 {
 			return cards[i]
 		}
 		return nil
@@ -56,7 +56,7 @@ func named(cards []*Card, entry string) *Card {
 	if !strings.HasPrefix(entry, "GPU-") && !strings.HasPrefix(entry, "MIG-") {
 		return nil
 	}
-	var match *Card
+	var match *Device
 	for _, card := range cards {
 		if strings.HasPrefix(strings.ToLower(card.UUID), strings.ToLower(entry)) {
 			if match != nil {
@@ -69,12 +69,12 @@ func named(cards []*Card, entry string) *Card {
 }
 
 // Mask returns the value of CUDA_VISIBLE_DEVICES that shows exactly these cards.
-func Mask(cards []*Card) string {
+func Mask(cards []*Device) string {
 	return strings.Join(UUIDs(cards), ",")
 }
 
 // UUIDs returns the cards' UUIDs, in order.
-func UUIDs(cards []*Card) []string {
+func UUIDs(cards []*Device) []string {
 	uuids := make([]string, len(cards))
 	for i, card := range cards {
 		uuids[i] = card.UUID

@@ -16,7 +16,7 @@ import (
 // monitor collects from NVML what could make one card slow. Without a card it reports nothing, and
 // it ignores NVML's errors: it only ever explains a figure.
 type monitor struct {
-	card *gpu.Card
+	card *gpu.Device
 
 	others    int // processes
 	throttles []string
@@ -37,7 +37,7 @@ func (r *run) attachMonitors() {
 	for _, c := range r.cards {
 		// CUDA gives a MIG instance's UUID without saying that it is one.
 		id := strings.TrimPrefix(c.device.UUID, "GPU-")
-		if i := slices.IndexFunc(known, func(k *gpu.Card) bool { return k.Err == nil && strings.HasSuffix(k.UUID, id) }); i >= 0 {
+		if i := slices.IndexFunc(known, func(k *gpu.Device) bool { return k.Err == nil && strings.HasSuffix(k.UUID, id) }); i >= 0 {
 			c.monitor.card, c.result.UUID = known[i], known[i].UUID
 		}
 	}
@@ -45,7 +45,7 @@ func (r *run) attachMonitors() {
 
 // noteLostCards keeps a machine from passing on its remaining cards, since CUDA may simply leave
 // out one that has fallen off the bus.
-func (r *run) noteLostCards(known []*gpu.Card) {
+func (r *run) noteLostCards(known []*gpu.Device) {
 	if _, masked := os.LookupEnv(gpu.MaskVariable); masked || r.Devices != nil || len(known) <= len(r.report.Cards) {
 		return
 	}
@@ -135,7 +135,7 @@ func ratingBetween(a, b *card) (bandwidth.Medium, float64) {
 	if a.monitor.card == nil || b.monitor.card == nil {
 		return "", 0
 	}
-	matrix, err := gpu.Links([]*gpu.Card{a.monitor.card, b.monitor.card})
+	matrix, err := gpu.Links([]*gpu.Device{a.monitor.card, b.monitor.card})
 	if err != nil {
 		return "", 0
 	}

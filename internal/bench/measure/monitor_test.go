@@ -6,12 +6,13 @@ import (
 
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 	"github.com/gpuci/gpuci/internal/gpu"
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 )
 
 func TestACardThatCUDALeavesOutIsMissedOnlyIfAllWereAskedFor(t *testing.T) {
 	lost := func(devices []int) []string {
 		r := &run{Options: Options{Devices: devices}, report: &bandwidth.Report{Cards: []*bandwidth.Card{{}}}}
-		r.noteLostCards([]*gpu.Card{{Index: 0}, {Index: 1, Err: gpu.ErrLost}})
+		r.noteLostCards([]*gpu.Device{{Card: inventory.Card{Index: 0}}, {Card: inventory.Card{Index: 1}, Err: gpu.ErrLost}})
 		return r.report.Lost
 	}
 	t.Setenv(gpu.MaskVariable, "0")

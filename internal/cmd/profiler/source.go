@@ -102,7 +102,7 @@ func (f *sourceFlags) open(command *cobra.Command) (*openSource, error) {
 			_ = os.RemoveAll(source.Options.LogDir)
 		}
 	}}
-	var cards []*gpu.Card
+	var cards []*gpu.Device
 	if opened.tests, err = source.Tests(command.Context()); err == nil {
 		cards, err = f.cards(host)
 	}
@@ -119,7 +119,7 @@ func (f *sourceFlags) open(command *cobra.Command) (*openSource, error) {
 
 func (f *sourceFlags) openBazel(command *cobra.Command, options execute.Options) (*openSource, error) {
 	source := &profiler.BazelSource{Patterns: f.patterns, Wrapper: []string{f.wrapper}, FirstCards: f.gpus, Jobs: f.jobs}
-	var cards []*gpu.Card
+	var cards []*gpu.Device
 	var err error
 	if f.wrapper == "" {
 		host := execute.Open(options)
@@ -155,7 +155,7 @@ func (f *sourceFlags) bazelClient(command *cobra.Command) (client bazel.Client, 
 }
 
 // cards refuses a machine on which every measurement would be a false zero.
-func (f *sourceFlags) cards(host *execute.Host) ([]*gpu.Card, error) {
+func (f *sourceFlags) cards(host *execute.Host) ([]*gpu.Device, error) {
 	cards, err := host.Cards()
 	switch {
 	case err != nil:
@@ -168,7 +168,7 @@ func (f *sourceFlags) cards(host *execute.Host) ([]*gpu.Card, error) {
 	return cards, nil
 }
 
-func (f *sourceFlags) describe(cards []*gpu.Card, source string) string {
+func (f *sourceFlags) describe(cards []*gpu.Device, source string) string {
 	names := make([]string, len(cards))
 	for i, card := range cards {
 		names[i] = card.Name

@@ -29,8 +29,8 @@ func ctestAllocation() []string {
 
 // allocatedCards maps IDs, which are positions among the job's cards, to cards. CTest may put two
 // groups on one card, so it adds others if that leaves fewer than the test needs.
-func allocatedCards(ids []string, job []*gpu.Card, needed int) ([]*gpu.Card, error) {
-	var cards []*gpu.Card
+func allocatedCards(ids []string, job []*gpu.Device, needed int) ([]*gpu.Device, error) {
+	var cards []*gpu.Device
 	for _, id := range ids {
 		position, err := strconv.Atoi(id)
 		if err != nil || position < 0 || position >= len(job) {

@@ -77,7 +77,7 @@ func (r *run) environment(rec *record.Record) []string {
 	return append(env, gpu.MaskVariable+"="+gpu.Mask(cards), ledger.LeaseVariable+"="+r.lease.ID())
 }
 
-func smallestCapacity(cards []*gpu.Card) int64 {
+func smallestCapacity(cards []*gpu.Device) int64 {
 	smallest := cards[0].CapacityMiB
 	for _, card := range cards {
 		smallest = min(smallest, card.CapacityMiB)

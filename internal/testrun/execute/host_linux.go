@@ -27,8 +27,8 @@ type Host struct {
 // machine is what NVML says once and for all.
 type machine struct {
 	driver    string
-	cards     []*gpu.Card
-	unshared  map[*gpu.Card]bool
+	cards     []*gpu.Device
+	unshared  map[*gpu.Device]bool
 	meter     sample.Meter
 	bestCards func(uuids []string, count int) []string
 }
@@ -45,7 +45,7 @@ func openMachine() (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{unshared: map[*gpu.Card]bool{}}
+	m := &machine{unshared: map[*gpu.Device]bool{}}
 	if m.cards, err = driver.JobCards(); err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func openMachine() (*machine, error) {
 }
 
 // Cards returns the job's cards, in the order of its CUDA_VISIBLE_DEVICES. There may be none.
-func (h *Host) Cards() ([]*gpu.Card, error) {
+func (h *Host) Cards() ([]*gpu.Device, error) {
 	m, err := h.machine()
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (h *Host) DriverVersion() string {
 
 // Shareable reports whether one of the job's cards can hold two tests: it reports its memory, and
 // its compute mode admits a second process. A shared test gets any other card whole.
-func (h *Host) Shareable(card *gpu.Card) bool {
+func (h *Host) Shareable(card *gpu.Device) bool {
 	m, err := h.machine()
 	return err == nil && !m.unshared[card]
 }
@@ -149,17 +149,17 @@ func (h *Host) usedMiB(uuid string) (int64, error) {
 	return memory.Used / size.MiB, err
 }
 
-func withUUIDs(cards []*gpu.Card, uuids ...string) []*gpu.Card {
-	var found []*gpu.Card
+func withUUIDs(cards []*gpu.Device, uuids ...string) []*gpu.Device {
+	var found []*gpu.Device
 	for _, uuid := range uuids {
-		if i := slices.IndexFunc(cards, func(c *gpu.Card) bool { return c.UUID == uuid }); i >= 0 {
+		if i := slices.IndexFunc(cards, func(c *gpu.Device) bool { return c.UUID == uuid }); i >= 0 {
 			found = append(found, cards[i])
 		}
 	}
 	return found
 }
 
-func ledgerCards(cards []*gpu.Card) []ledger.Card {
+func ledgerCards(cards []*gpu.Device) []ledger.Card {
 	converted := make([]ledger.Card, len(cards))
 	for i, card := range cards {
 		converted[i] = ledger.Card{UUID: card.UUID, Label: "GPU " + strconv.Itoa(card.Index), CapacityMiB: card.CapacityMiB}

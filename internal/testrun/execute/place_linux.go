@@ -44,10 +44,10 @@ func (h *Host) request(m *machine, test *Test) (ledger.Request, error) {
 			return request, errors.New("a shared test needs a memory budget")
 		}
 		request.Count = cmp.Or(request.Count, 1)
-		cards = preferred(cards, request.Count, func(c *gpu.Card) bool { return !m.unshared[c] })
+		cards = preferred(cards, request.Count, func(c *gpu.Device) bool { return !m.unshared[c] })
 		tooSmall := h.options.FewerGPUs && slices.ContainsFunc(largeEnough(cards, request.Count, need.MemoryMiB),
-			func(c *gpu.Card) bool { return c.CapacityMiB < need.MemoryMiB })
-		if !tooSmall && !slices.ContainsFunc(cards, func(c *gpu.Card) bool { return m.unshared[c] }) {
+			func(c *gpu.Device) bool { return c.CapacityMiB < need.MemoryMiB })
+		if !tooSmall && !slices.ContainsFunc(cards, func(c *gpu.Device) bool { return m.unshared[c] }) {
 			request.BudgetMiB = need.MemoryMiB
 		}
 	}
@@ -69,19 +69,19 @@ func noCards() error {
 }
 
 // preferred narrows cards to those that pass a check, unless that leaves too few.
-func preferred(cards []*gpu.Card, count int, check func(*gpu.Card) bool) []*gpu.Card {
-	if passed := slices.DeleteFunc(slices.Clone(cards), func(c *gpu.Card) bool { return !check(c) }); len(passed) >= count {
+func preferred(cards []*gpu.Device, count int, check func(*gpu.Device) bool) []*gpu.Device {
+	if passed := slices.DeleteFunc(slices.Clone(cards), func(c *gpu.Device) bool { return !check(c) }); len(passed) >= count {
 		return passed
 	}
 	return cards
 }
 
-func largeEnough(cards []*gpu.Card, count int, mib int64) []*gpu.Card {
-	return preferred(cards, count, func(c *gpu.Card) bool { return c.CapacityMiB >= mib })
+func largeEnough(cards []*gpu.Device, count int, mib int64) []*gpu.Device {
+	return preferred(cards, count, func(c *gpu.Device) bool { return c.CapacityMiB >= mib })
 }
 
 // bestConnected returns a lease.Wait.Choose. It reads the links when it first has a choice to make.
-func bestConnected(cards []*gpu.Card) func([]string, int) []string {
+func bestConnected(cards []*gpu.Device) func([]string, int) []string {
 	matrix := sync.OnceValue(func() *links.Matrix {
 		m, _ := gpu.Links(cards) // Without a matrix, Best takes the first cards.
 		return m

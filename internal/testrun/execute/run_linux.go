@@ -126,7 +126,7 @@ func (r *run) retry(ctx context.Context) error {
 }
 
 // cards returns the cards that are held now.
-func (r *run) cards() []*gpu.Card {
+func (r *run) cards() []*gpu.Device {
 	if r.lease == nil {
 		return nil
 	}

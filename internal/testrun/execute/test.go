@@ -30,7 +30,7 @@ type Test struct {
 	Command process.Command
 	Need    Need
 	// Cards narrows the job's cards to those that the test may be given.
-	Cards []*gpu.Card
+	Cards []*gpu.Device
 	// Timeout bounds each attempt, not counting its wait.
 	Timeout time.Duration
 	// Passed judges an attempt that ran to its end, once its output has been written. The default
@@ -47,8 +47,8 @@ type Test struct {
 // Event is news of a test.
 type Event struct {
 	Kind    EventKind
-	Message string      // one line for a person; it does not name the test
-	Cards   []*gpu.Card // for Started
+	Message string        // one line for a person; it does not name the test
+	Cards   []*gpu.Device // for Started
 }
 
 // EventKind tells events apart.

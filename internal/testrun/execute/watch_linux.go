@@ -45,7 +45,7 @@ func (r *run) watchCards(rec *record.Record) (w *watch, err error) {
 }
 
 // describe lists the cards in a record, and returns them for sampling.
-func (m *machine) describe(rec *record.Record, cards []*gpu.Card) []sample.Card {
+func (m *machine) describe(rec *record.Record, cards []*gpu.Device) []sample.Card {
 	rec.Driver, rec.JobCards = m.driver, len(m.cards)
 	sampled := make([]sample.Card, len(cards))
 	for i, card := range cards {

@@ -93,7 +93,7 @@ func (c *checkup) driver(ctx context.Context, host *execute.Host) error {
 	return nil
 }
 
-func (c *checkup) measurement(card *gpu.Card, version string) error {
+func (c *checkup) measurement(card *gpu.Device, version string) error {
 	_, listErr := card.Processes()
 	_, loadErr := card.Utilization()
 	if gpu.IsFailure(listErr) || gpu.IsFailure(loadErr) {

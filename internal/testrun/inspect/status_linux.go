@@ -72,7 +72,7 @@ func Status(ctx context.Context, out io.Writer, options execute.Options, asJSON 
 	return err
 }
 
-func statusOf(card *gpu.Card, survey *ledger.Survey) cardStatus {
+func statusOf(card *gpu.Device, survey *ledger.Survey) cardStatus {
 	s := cardStatus{
 		Index: card.Index, UUID: card.UUID, Name: card.Name, CapacityMiB: card.CapacityMiB,
 		ForeignMiB: survey.ForeignMiB[card.UUID], Holders: []user{}, Waiters: []user{},

@@ -22,7 +22,7 @@ const residentPart = 10
 
 // cardSet is the same cards as the driver, the report and the plan know them.
 type cardSet struct {
-	real      []*gpu.Card // Empty for imagined cards.
+	real      []*gpu.Device // Empty for imagined cards.
 	described []report.Card
 	planned   []schedule.Card
 }

@@ -24,7 +24,7 @@ type dispatcher struct {
 	*workload
 	options *Options
 	host    *execute.Host
-	cards   []*gpu.Card
+	cards   []*gpu.Device
 	logs    *logFolder
 	run     *report.Run
 

@@ -20,7 +20,7 @@ import (
 type job struct {
 	test    *suite.Test
 	need    execute.Need
-	cards   []*gpu.Card
+	cards   []*gpu.Device
 	timeout time.Duration
 	logPath string
 	started func()

@@ -13,7 +13,7 @@ import (
 	"github.com/gpuci/gpuci/internal/gpu"
 )
 
-// Card is the part of a *gpu.Card that is sampled.
+// Card is the part of a *gpu.Device that is sampled.
 type Card interface {
 	Memory() (gpu.Memory, error)
 	Processes() ([]gpu.Process, error)

@@ -8,19 +8,15 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/size"
 )
 
-// Card is a GPU, or one MIG instance of a GPU.
-type Card struct {
-	Index int // the GPU's place in PCI order; MIG instances share their GPU's
-	UUID  string
-	Name  string
+// Device is a live card: its description, and the handle through which the driver reports on it.
+type Device struct {
+	inventory.Card
 	BusID string // such as 00000000:3B:00.0; empty when the driver does not say
-	// CapacityMiB is what tests can allocate: the total less the driver's reserve. It is 0 when the
-	// card does not report memory, as integrated GPUs do not.
-	CapacityMiB int64
-	MIG         bool
+	MIG   bool
 	// Err is why the card cannot be used, usually ErrLost. Such a card only keeps its place in the
 	// order: do not call its methods.
 	Err error
@@ -29,18 +25,18 @@ type Card struct {
 	device nvml.Device
 }
 
-func (c *Card) String() string {
+func (c *Device) String() string {
 	return fmt.Sprintf("GPU %d (%s)", c.Index, cmp.Or(c.Name, "unreadable"))
 }
 
 // Cards lists the machine's cards in PCI order, whatever CUDA_VISIBLE_DEVICES says. A GPU in MIG
 // mode is listed as its instances.
-func (d *Driver) Cards() ([]*Card, error) {
+func (d *Driver) Cards() ([]*Device, error) {
 	count, err := call(d, "nvmlDeviceGetCount", nvml.DeviceGetCount)
 	if err != nil {
 		return nil, err
 	}
-	var gpus []*Card
+	var gpus []*Device
 	for i := range count {
 		card := d.describe("nvmlDeviceGetHandleByIndex", func() (nvml.Device, nvml.Return) { return nvml.DeviceGetHandleByIndex(i) })
 		switch {
@@ -54,10 +50,10 @@ func (d *Driver) Cards() ([]*Card, error) {
 		gpus = append(gpus, card)
 	}
 	// NVML's own order is the best guess when an address is missing.
-	if !slices.ContainsFunc(gpus, func(c *Card) bool { return c.BusID == "" }) {
-		slices.SortStableFunc(gpus, func(a, b *Card) int { return cmp.Compare(a.BusID, b.BusID) })
+	if !slices.ContainsFunc(gpus, func(c *Device) bool { return c.BusID == "" }) {
+		slices.SortStableFunc(gpus, func(a, b *Device) int { return cmp.Compare(a.BusID, b.BusID) })
 	}
-	var cards []*Card
+	var cards []*Device
 	for i, card := range gpus {
 		card.Index = i
 		cards = append(cards, card.instances()...)
@@ -65,8 +61,8 @@ func (d *Driver) Cards() ([]*Card, error) {
 	return cards, nil
 }
 
-func (d *Driver) describe(symbol string, handle func() (nvml.Device, nvml.Return)) *Card {
-	c := &Card{driver: d}
+func (d *Driver) describe(symbol string, handle func() (nvml.Device, nvml.Return)) *Device {
+	c := &Device{driver: d}
 	if c.device, c.Err = call(d, symbol, handle); c.Err != nil {
 		return c
 	}
@@ -82,7 +78,7 @@ func (d *Driver) describe(symbol string, handle func() (nvml.Device, nvml.Return
 	return c
 }
 
-func (c *Card) busID() string {
+func (c *Device) busID() string {
 	pci, err := call(c.driver, "nvmlDeviceGetPciInfo", c.device.GetPciInfo)
 	if err != nil {
 		return ""
@@ -91,19 +87,19 @@ func (c *Card) busID() string {
 }
 
 // instances returns the card's MIG instances, or the card itself when it is not in MIG mode.
-func (c *Card) instances() []*Card {
+func (c *Device) instances() []*Device {
 	if c.Err != nil {
-		return []*Card{c}
+		return []*Device{c}
 	}
 	mode, err := call(c.driver, "nvmlDeviceGetMigMode", func() (int, nvml.Return) {
 		current, _, status := c.device.GetMigMode()
 		return current, status
 	})
 	if err != nil || mode != nvml.DEVICE_MIG_ENABLE {
-		return []*Card{c}
+		return []*Device{c}
 	}
 	slots, _ := call(c.driver, "nvmlDeviceGetMaxMigDeviceCount", c.device.GetMaxMigDeviceCount)
-	var instances []*Card
+	var instances []*Device
 	for i := range slots {
 		instance := c.driver.describe("nvmlDeviceGetMigDeviceHandleByIndex", func() (nvml.Device, nvml.Return) {
 			return c.device.GetMigDeviceHandleByIndex(i)
@@ -117,7 +113,7 @@ func (c *Card) instances() []*Card {
 }
 
 // OneProcessOnly reports whether the card's compute mode refuses a second process.
-func (c *Card) OneProcessOnly() bool {
+func (c *Device) OneProcessOnly() bool {
 	mode, err := call(c.driver, "nvmlDeviceGetComputeMode", c.device.GetComputeMode)
 	return err == nil && mode == nvml.COMPUTEMODE_EXCLUSIVE_PROCESS
 }
