@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,14 +18,48 @@ import (
 
 // Run executes the command and returns its exit status: call os.Exit(cli.Run(root, os.Args[1:])).
 //
-// An error from a RunE function gets exit.StatusOf; any other is bad usage. The command's context
-// ends on the first interrupt or termination signal, and a second one ends the process. Under
-// `bazel run`, relative paths mean what they mean in the user's shell.
+// An error from a RunE function gets exit.StatusOf; any other is bad usage. Under `bazel run`,
+// relative paths mean what they mean in the user's shell.
+//
+// The command's context ends on the first interrupt or termination signal, and a second signal ends
+// the process. A command that has never looked at its context has nothing to clean up and would not
+// notice, so then Run returns without waiting for it.
 func Run(root *cobra.Command, args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signaled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	context.AfterFunc(ctx, stop)
+	ctx := &watchedContext{Context: signaled}
+	status := make(chan int, 1)
+	go func() { status <- execute(ctx, root, args) }()
+	select {
+	case code := <-status:
+		return code
+	case <-signaled.Done():
+		stop()
+	}
+	if ctx.watched.Load() {
+		return <-status
+	}
+	fmt.Fprintf(os.Stderr, "%s: interrupted\n", root.Name())
+	return exit.NoAnswer
+}
 
+// watchedContext notes whether anybody has asked if it has ended.
+type watchedContext struct {
+	context.Context
+	watched atomic.Bool
+}
+
+func (c *watchedContext) Done() <-chan struct{} {
+	c.watched.Store(true)
+	return c.Context.Done()
+}
+
+func (c *watchedContext) Err() error {
+	c.watched.Store(true)
+	return c.Context.Err()
+}
+
+func execute(ctx context.Context, root *cobra.Command, args []string) int {
 	root.Version = exit.Version
 	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true

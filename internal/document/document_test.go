@@ -83,3 +83,41 @@ func TestMissingFilesAreNamedOnce(t *testing.T) {
 		}
 	}
 }
+
+// endless counts what is read of a stream that never ends.
+type endless struct {
+	line string
+	read int
+}
+
+func (e *endless) Read(buffer []byte) (int, error) {
+	for i := range buffer {
+		buffer[i] = e.line[(e.read+i)%len(e.line)]
+	}
+	e.read += len(buffer)
+	return len(buffer), nil
+}
+
+func TestWrongHugeFileIsRefusedAtOnce(t *testing.T) {
+	for _, c := range []struct {
+		format     Format
+		line, want string
+	}{
+		{JSON, "step 1 loss 0.1\n", "f:1: this is not a gpuci file"},
+		{JSON, "{\"step\": 1}\n", "f:1: this is not a gpuci file"},
+		{JSON, "\x00", "f:1: this is not a gpuci file"},
+		{Format{MaxBytes: 1 << 20}, "text\n", "f: the file is larger than the limit of 1MiB"},
+	} {
+		stream := &endless{line: c.line}
+		if _, err := c.format.ReadStream("f", stream); err == nil || !strings.HasPrefix(err.Error(), c.want) || stream.read > 2<<20 {
+			t.Errorf("%q: read %d bytes and got %v, want %q", c.line, stream.read, err, c.want)
+		}
+	}
+}
+
+func TestLongJSONIsReadWhole(t *testing.T) {
+	want := `{"name": "` + strings.Repeat("é", startBytes) + `"}`
+	if got, err := JSON.ReadStream("f", strings.NewReader("\ufeff"+want)); err != nil || string(got) != want {
+		t.Errorf("got %d bytes of %d: %v", len(got), len(want), err)
+	}
+}

@@ -12,9 +12,27 @@ import (
 // Version is the format version of every JSON document that this release writes.
 const Version = 1
 
+// JSON is the format of a file that holds one JSON object.
+var JSON = Format{CheckStart: checkJSONStart}
+
+// checkJSONStart accepts the beginning of one object. That rules out logs, also those with an
+// object on each line.
+func checkJSONStart(start []byte) error {
+	start = bytes.TrimSpace(start)
+	decoder := json.NewDecoder(bytes.NewReader(start))
+	err := decoder.Decode(new(json.RawMessage))
+	switch {
+	case len(start) == 0:
+		return nil
+	case start[0] != '{' || err == nil && decoder.InputOffset() < int64(len(start)):
+		return errors.New("this is not a gpuci file, which holds one JSON object")
+	}
+	return nil
+}
+
 // ReadJSON reads a file as DecodeJSON does. It also returns the text, for LineOf.
 func ReadJSON(path string, into any) ([]byte, error) {
-	data, err := ReadText(path)
+	data, err := JSON.Read(path)
 	if err != nil {
 		return nil, err
 	}
