@@ -92,7 +92,7 @@ func inNamespace(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
 	probe := exec.Command("true")
 	probe.SysProcAttr = &attributes
 	if err := probe.Run(); err != nil {
-		t.Skipf("cannot make namespaces: %v", err)
+		testenv.Skip(t, testenv.NoNamespaces, err)
 	}
 	cmd.SysProcAttr = &attributes
 	return cmd
@@ -128,7 +128,7 @@ func TestUsersShareAMachine(t *testing.T) {
 		return cmd
 	}
 	if err := asOther("pid").Run(); err != nil {
-		t.Skipf("cannot act as another user: %v", err)
+		testenv.Skip(t, testenv.NoSecondUser, err)
 	}
 
 	own := hold(m, m.Command("sh", "-c", `umask 077; exec "$@"`, "sh", m.Workload, "alloc=10GiB"))

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "sim/cuda/visible.h"
+#include "sim/machine/clock.h"
 #include "sim/machine/reporting.h"
+#include "sim/machine/timing.h"
 #include "sim/machine/usage.h"
 
 namespace sim {
@@ -33,6 +35,7 @@ void StartIdleThread() {
 
 CUresult Initialise() {
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  SleepFor(Delays().start);
   if (CUresult error = VisibleCards(TheDriver().devices)) return error;
   for (const Card* card : TheDriver().devices) ChargeInitialisation(*card);
   if (ProcessReporting().thread_ids) StartIdleThread();

@@ -24,4 +24,6 @@ inline void SleepUntil(int64_t time) {
   }
 }
 
+inline void SleepFor(int64_t duration) { SleepUntil(Now() + duration); }
+
 }  // namespace sim

@@ -1,7 +1,8 @@
 #include "sim/machine/folder.h"
 
-#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -43,6 +44,13 @@ int OpenShared(const char* name, int flags) {
     if ((errno != EEXIST && errno != EACCES) || tries == 500) Fatal(path + ": " + strerror(errno));
     SleepUntil(Now() + kMillisecond);
   }
+}
+
+void* MapShared(int fd, size_t size) {
+  bool large_enough = lseek(fd, 0, SEEK_END) >= static_cast<off_t>(size) || ftruncate(fd, size) == 0;
+  void* memory = large_enough ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
+  if (memory == MAP_FAILED) Fatal(StatePath("") + ": " + strerror(errno));
+  return memory;
 }
 
 }  // namespace sim

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -31,13 +30,6 @@ int TableFile() {
   return fd;
 }
 
-Table* Map() {
-  if (lseek(TableFile(), 0, SEEK_END) < off_t{sizeof(Table)} && ftruncate(TableFile(), sizeof(Table))) Fail();
-  void* table = mmap(nullptr, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED, TableFile(), 0);
-  if (table == MAP_FAILED) Fail();
-  return static_cast<Table*>(table);
-}
-
 struct flock ByteOf(const Slot& slot, short type) {
   struct flock lock = {};
   lock.l_type = type;
@@ -49,7 +41,7 @@ struct flock ByteOf(const Slot& slot, short type) {
 }  // namespace
 
 Table& SharedTable() {
-  static Table* table = Map();
+  static auto* table = static_cast<Table*>(MapShared(TableFile(), sizeof(Table)));
   return *table;
 }
 

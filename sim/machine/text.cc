@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 namespace sim {
 namespace {
@@ -73,6 +74,16 @@ uint64_t ParseSize(const std::string& text, const std::string& source) {
     shift += 10;
   }
   Fatal(source + ": \"" + text + "\" is not a size such as 16GiB or 512MiB");
+}
+
+int64_t ParseDuration(const std::string& text, const std::string& source) {
+  char* unit;
+  double number = strtod(text.c_str(), &unit);
+  double scale = strcmp(unit, "s") == 0 ? 1e9 : strcmp(unit, "ms") == 0 ? 1e6 : 0;
+  if (text.find_first_of(kDigits) != 0 || scale == 0 || number > 1e6) {
+    Fatal(source + ": \"" + text + "\" is not a duration such as 2s or 0.5ms");
+  }
+  return number * scale;
 }
 
 double ParsePositive(const std::string& text, const std::string& source) {

@@ -30,6 +30,7 @@ struct Option {
 uint64_t ParseCount(const std::string& text, const std::string& source);
 uint64_t ParseUpTo(const Option& option, uint64_t most, const std::string& source);
 uint64_t ParseSize(const std::string& text, const std::string& source);
+int64_t ParseDuration(const std::string& text, const std::string& source);  // In nanoseconds.
 double ParsePositive(const std::string& text, const std::string& source);
 
 }  // namespace sim

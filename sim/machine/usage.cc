@@ -6,7 +6,9 @@
 
 #include "sim/machine/clock.h"
 #include "sim/machine/faults.h"
+#include "sim/machine/global_lock.h"
 #include "sim/machine/record.h"
+#include "sim/machine/timing.h"
 
 namespace sim {
 namespace {
@@ -50,7 +52,7 @@ bool IsDue(const Slot& slot) {
   if (slot.state != SlotState::kDead) return false;
   Faults faults;
   const Fault* late = faults.Find("late-free", slot.card);
-  return !late || Now() - slot.died >= late->duration;
+  return Now() - slot.died >= (late ? late->duration : Delays().free);
 }
 
 void ReapLocked() {
@@ -138,6 +140,8 @@ void ChargeInitialisation(const Card& card) {
 }
 
 Opening OpenContext(const Card& card) {
+  SleepFor(Delays().context);
+  WaitForGlobalLock();
   TableLock lock;
   ReapLocked();
   if (card.one_process && HasOtherProcess(card)) return {nullptr, true};
@@ -168,6 +172,7 @@ void AbandonContext(Slot& slot) {
 }
 
 bool Charge(Slot& slot, const Card& card, uint64_t bytes) {
+  WaitForGlobalLock();
   TableLock lock;
   ReapLocked();
   bool fits = Fits(card, bytes);

@@ -1,6 +1,8 @@
 // NVML's calls that concern no one card.
+#include "sim/machine/clock.h"
 #include "sim/machine/links.h"
 #include "sim/machine/reporting.h"
+#include "sim/machine/timing.h"
 #include "sim/nvml/call.h"
 
 using namespace sim;
@@ -10,6 +12,7 @@ nvmlReturn_t nvmlInit_v2() {
   Cards();
   CheckLinks();
   ProcessReporting();
+  if (nvml_users == 0) SleepFor(Delays().start);
   if (nvmlReturn_t error = Inject(__func__, kAnyCard)) return error;
   nvml_users++;
   return NVML_SUCCESS;

@@ -5,7 +5,9 @@
 #include <cstdlib>
 
 #include "sim/machine/activity.h"
+#include "sim/machine/global_lock.h"
 #include "sim/machine/reporting.h"
+#include "sim/machine/timing.h"
 #include "sim/machine/usage.h"
 #include "sim/nvml/call.h"
 
@@ -52,6 +54,7 @@ std::vector<nvmlProcessInfo_t> Processes(const Card& card, Client list) {
 
 nvmlReturn_t List(const char* call, Client list, nvmlDevice_t device, unsigned* count, nvmlProcessInfo_t* infos) {
   return WithCard(call, device, count && (infos || *count == 0), [&](const Card& card) {
+    HoldGlobalLock(Delays().list);
     std::vector<nvmlProcessInfo_t> processes = Processes(card, list);
     bool fits = processes.size() <= *count;
     *count = processes.size();

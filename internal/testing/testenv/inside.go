@@ -26,7 +26,7 @@ func Inside(t *testing.T, body func(m *Machine), settings ...Setting) {
 	m.must(err)
 	cmd := m.Command(self, "-test.v", "-test.run="+exactly(t.Name()))
 	cmd.Env = m.Env(insideVariable+"="+m.Dir, "GO_TEST_WRAP=0")
-	for _, name := range []string{"TEST_SRCDIR", "TEST_WORKSPACE", "TEST_TMPDIR", "GPUCI_BAZEL_BIN"} {
+	for _, name := range []string{"TEST_SRCDIR", "TEST_WORKSPACE", "TEST_TMPDIR", "GPUCI_BAZEL_BIN", expectedSkips} {
 		if value := os.Getenv(name); value != "" {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}

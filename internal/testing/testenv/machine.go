@@ -129,5 +129,5 @@ func (m *Machine) UUIDs() []string {
 	list.Env = slices.DeleteFunc(m.Env("CUDA_DEVICE_ORDER=PCI_BUS_ID"), func(v string) bool {
 		return strings.HasPrefix(v, "CUDA_VISIBLE_DEVICES=")
 	})
-	return strings.FieldsFunc(m.Run(list).Want(0).Stdout, func(r rune) bool { return r == ',' || r == '\n' })
+	return strings.FieldsFunc(m.Run(m.quickly(list)).Want(0).Stdout, func(r rune) bool { return r == ',' || r == '\n' })
 }

@@ -62,7 +62,7 @@ func (m *Machine) Record() *Record {
 		return record
 	}
 	// The driver notices the killed only when it is called.
-	m.Run(m.Command(m.Workload, "init"))
+	m.Run(m.quickly(m.Command(m.Workload, "init")))
 	return m.readRecord()
 }
 
