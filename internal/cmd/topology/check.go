@@ -18,7 +18,7 @@ type checkOptions struct {
 	layout                layoutFlags
 	machines              machineFlags
 	env                   envFlags
-	output                outputFlags
+	output                OutputFlags
 	self                  bool
 	expect, svg, colourBy string
 }
@@ -46,7 +46,7 @@ error finding, and on a warning too with --strict.`,
 	flags.StringVar(&o.expect, "expect", "", "a YAML or JSON `file` that maps each kind to the expected local ranks")
 	flags.StringVar(&o.svg, "svg", "", "draw the nodes, GPUs and groups into this `file`")
 	flags.StringVar(&o.colourBy, "color-by", "", "the `kind` whose groups the grid shows (default: tp, or else the busiest)")
-	o.output.addFlags(flags)
+	o.output.AddFlags(flags)
 	command.MarkFlagsMutuallyExclusive("live", "topo")
 	command.MarkFlagsMutuallyExclusive("live", "p2p")
 	command.MarkFlagsMutuallyExclusive("self", "env-file")
@@ -63,6 +63,9 @@ func (o *checkOptions) run(command *cobra.Command, args []string) error {
 		return exit.Usagef("--color-by: %w", err)
 	}
 	result := placement.Check(job)
+	if err := o.output.Silence(result.Findings); err != nil {
+		return err
+	}
 	if o.svg != "" {
 		if len(result.Nodes) == 0 {
 			return exit.Usagef("--svg: there are no machines to draw; give --topo, --live or --gpus-per-node")
@@ -71,15 +74,15 @@ func (o *checkOptions) run(command *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	switch out, style := command.OutOrStdout(), o.output.style(command); {
-	case o.output.json:
+	switch out, style := command.OutOrStdout(), o.output.Style(command); {
+	case o.output.JSON:
 		err = view.CheckJSON(out, result)
 	case o.self:
 		err = style.Self(out, result, int(job.Environment.Processes[0].WorkerIndex))
 	default:
 		err = style.Check(out, result, kind)
 	}
-	return o.output.verdict(result.Findings, err)
+	return o.output.Verdict(result.Findings, err)
 }
 
 // job joins the file, if there is one, and the flags.
@@ -90,6 +93,7 @@ func (o *checkOptions) job(command *cobra.Command, args []string) (job placement
 			return job, err
 		}
 	}
+	o.output.ignored = append(o.output.ignored, file.Ignore...)
 	if job.Layout, err = o.layout.layout(file.Config); err != nil {
 		if fault, ok := errors.AsType[*ranks.Error](err); ok && len(args) > 0 && !command.Flags().Changed(fault.Field) {
 			return job, file.Locate(err)

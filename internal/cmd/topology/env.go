@@ -44,7 +44,7 @@ func (f *envFlags) read(files []string) (*env.Job, error) {
 
 func newEnvCommand() *cobra.Command {
 	var env envFlags
-	var output outputFlags
+	var output OutputFlags
 	command := &cobra.Command{
 		Use:   "env [FILE]...",
 		Short: "Say what each process will conclude from its environment, and what is wrong with it",
@@ -59,13 +59,16 @@ or Open MPI set it. It prints the launcher's variables and no others.`,
 			if err != nil {
 				return err
 			}
-			if output.json {
-				return output.verdict(job.Findings, view.EnvJSON(command.OutOrStdout(), job))
+			if err := output.Silence(job.Findings); err != nil {
+				return err
 			}
-			return output.verdict(job.Findings, output.style(command).Env(command.OutOrStdout(), job))
+			if output.JSON {
+				return output.Verdict(job.Findings, view.EnvJSON(command.OutOrStdout(), job))
+			}
+			return output.Verdict(job.Findings, output.Style(command).Env(command.OutOrStdout(), job))
 		},
 	}
 	env.addFlags(command.Flags())
-	output.addFlags(command.Flags())
+	output.AddFlags(command.Flags())
 	return command
 }

@@ -4,18 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 	"github.com/gpuci/gpuci/internal/topology/ranks"
-	"github.com/gpuci/gpuci/internal/topology/view"
 )
 
 // layoutFlags are a job's parallel configuration.
@@ -54,33 +49,6 @@ func asFlagError(err error) error {
 		return exit.Usagef("--%w", fault)
 	}
 	return err
-}
-
-// outputFlags choose how a result is shown and judged.
-type outputFlags struct {
-	json, strict bool
-	colour       string
-}
-
-func (f *outputFlags) addFlags(flags *pflag.FlagSet) {
-	f.colour = "auto"
-	flags.BoolVar(&f.json, "json", false, "print JSON")
-	flags.BoolVar(&f.strict, "strict", false, "exit with 1 on a warning too")
-	flags.Var(choiceOf(&f.colour, "auto", "always", "never"), "color", "when to use colour; auto is on a terminal, unless NO_COLOR is set")
-}
-
-func (f *outputFlags) style(command *cobra.Command) view.Style {
-	file, isFile := command.OutOrStdout().(*os.File)
-	terminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return view.Style{Colour: f.colour == "always" || f.colour == "auto" && terminal}
-}
-
-// verdict returns the command's result, once the findings have been printed.
-func (f *outputFlags) verdict(findings finding.List, printing error) error {
-	if printing == nil && findings.Fails(f.strict) {
-		return exit.Silently(exit.No)
-	}
-	return printing
 }
 
 // choice is a flag with a few allowed values.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
@@ -49,10 +50,10 @@ func TestTheManualsPictureIsCurrent(t *testing.T) {
 
 func TestTheManualExplainsEveryCode(t *testing.T) {
 	var codes, explained []string
-	for _, match := range regexp.MustCompile(`Code = "(.*)"`).FindAllStringSubmatch(readFile(t, "../../../internal/topology/finding/code.go"), -1) {
-		codes = append(codes, match[1])
+	for _, code := range finding.Codes() {
+		codes = append(codes, string(code))
 	}
-	for _, match := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(readFile(t, "../../../docs/topology-findings.md"), -1) {
+	for _, match := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(readFile(t, "../../../docs/reference/findings.md"), -1) {
 		explained = append(explained, match[1])
 	}
 	slices.Sort(codes)

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/phrase"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 )
 
 // master reads torch's rendezvous address, which any launcher's job may set.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuci/gpuci/internal/topology/finding"
+	"github.com/gpuci/gpuci/internal/finding"
 )
 
 func (r *reader) torchrun() {

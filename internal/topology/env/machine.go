@@ -3,8 +3,8 @@ package env
 import (
 	"slices"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/phrase"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 )
 
 // checkLocalRanks finds a local rank used twice on a node. Two launchers on one

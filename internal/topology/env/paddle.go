@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/phrase"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 )
 
 // The variables of Paddle's role maker.

@@ -3,7 +3,7 @@ package env
 import (
 	"slices"
 
-	"github.com/gpuci/gpuci/internal/topology/finding"
+	"github.com/gpuci/gpuci/internal/finding"
 )
 
 func (r *reader) parameterServer() {

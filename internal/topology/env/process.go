@@ -10,8 +10,8 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/topology/envdump"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 )
 
 // Launcher names a convention for a process's variables.
@@ -134,6 +134,11 @@ type Options struct {
 	PaddleMode PaddleMode // implies Paddle
 	// Partial says that the dumps are of only some of the job's processes.
 	Partial bool
+	// Prologue says that the job may not have been started yet, so that it is no
+	// mistake to find no launcher, or a batch script that has not called srun.
+	Prologue bool
+	// Hardware describes the machine of every dump. It is nil if that is not known.
+	Hardware *Hardware
 }
 
 // Job is the conclusions of a job's processes, in the order of their dumps.
@@ -151,7 +156,7 @@ func Read(dumps []envdump.Dump, options Options) *Job {
 	}
 	seen := map[key]int{}
 	for _, dump := range dumps {
-		r := newReader(dump)
+		r := newReader(dump, options)
 		r.conclude(options)
 		job.Processes = append(job.Processes, r.Process)
 		for _, f := range r.findings {

@@ -6,19 +6,20 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/topology/envdump"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 )
 
 // reader draws one process's conclusions, and collects the findings on the way.
 type reader struct {
 	*Process
 	vars     map[string]string
+	options  Options
 	findings finding.List
 }
 
-func newReader(dump envdump.Dump) *reader {
-	return &reader{vars: dump.Vars, Process: &Process{
+func newReader(dump envdump.Dump, options Options) *reader {
+	return &reader{vars: dump.Vars, options: options, Process: &Process{
 		Source: dump.Source, Role: Worker, WorkerEndpoints: []string{}, ServerEndpoints: []string{},
 		WorkerIndex: Unknown, WorkerNum: Unknown, ServerIndex: Unknown,
 		LocalRank: Unknown, LocalSize: Unknown, Node: Unknown, NodeNum: Unknown, masterPort: Unknown,
@@ -39,6 +40,9 @@ func (r *reader) conclude(options Options) {
 	default:
 		r.names.rank, r.names.world = "RANK", "WORLD_SIZE"
 		r.WorkerIndex, r.WorkerNum, r.LocalRank, r.LocalSize, r.Node, r.NodeNum = 0, 1, 0, 1, 0, 1
+		if options.Prologue {
+			break
+		}
 		r.warn(finding.SingleProcess, "RANK", "Start it with torchrun, paddle.distributed.launch, srun or mpirun.",
 			"no launcher's variables are set, so this process takes itself for the whole job")
 	}

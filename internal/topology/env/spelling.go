@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuci/gpuci/internal/topology/finding"
+	"github.com/gpuci/gpuci/internal/finding"
 )
 
 // typedNames are the variables that people type, and so misspell.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/topology/env"
 	"github.com/gpuci/gpuci/internal/topology/placement"
 	"github.com/gpuci/gpuci/internal/topology/ranks"
@@ -20,7 +21,8 @@ type File struct {
 	Machines   []*placement.Machine
 	EnvFiles   []string
 	PaddleMode env.PaddleMode
-	Expect     *Table // nil if there is none
+	Ignore     []finding.Code // the findings to silence
+	Expect     *Table         // nil if there is none
 
 	path  string
 	lines map[string]int // of the top-level keys
@@ -49,6 +51,7 @@ func Load(path string) (*File, error) {
 		"machines":    into(&f.Machines, value.machines),
 		"env_files":   into(&f.EnvFiles, value.dumpPaths),
 		"paddle_mode": into(&f.PaddleMode, value.paddleMode),
+		"ignore":      into(&f.Ignore, value.codes),
 		"expect":      into(&f.Expect, value.tableOrPath),
 	})
 	if err != nil {
@@ -102,6 +105,18 @@ func (v value) paddleMode() (env.PaddleMode, error) {
 		return "", v.errorf("%s must be collective or ps", v.name)
 	}
 	return mode, nil
+}
+
+func (v value) codes() ([]finding.Code, error) {
+	text, err := v.joined()
+	if err != nil {
+		return nil, err
+	}
+	codes, err := finding.ParseCodes(text)
+	if err != nil {
+		return nil, v.errorf("%s: %w", v.name, err)
+	}
+	return codes, nil
 }
 
 // file returns the path that the value names.

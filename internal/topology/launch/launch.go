@@ -11,9 +11,9 @@ import (
 	"io"
 	"time"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/topology/env"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 )
 
 // MaxProcesses is the most processes in one launch.

@@ -9,10 +9,10 @@ package placement
 import (
 	"fmt"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/gpu/links"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/topology/env"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 	"github.com/gpuci/gpuci/internal/topology/ranks"
 )
 

@@ -3,8 +3,8 @@ package placement
 import (
 	"slices"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/phrase"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 	"github.com/gpuci/gpuci/internal/topology/ranks"
 )
 

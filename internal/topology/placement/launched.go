@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/topology/env"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 )
 
 // placeAsLaunched takes each rank's node and GPU from its environment. It does

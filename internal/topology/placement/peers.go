@@ -3,8 +3,8 @@ package placement
 import (
 	"slices"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/gpu/links"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 )
 
 // maxPeers is how many GPUs one GPU can map at once without an NVSwitch.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/phrase"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 )
 
 // placeInOrder fills node after node with consecutive ranks, as launchers do.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/gpu/links"
 	"github.com/gpuci/gpuci/internal/phrase"
-	"github.com/gpuci/gpuci/internal/topology/finding"
 	"github.com/gpuci/gpuci/internal/topology/ranks"
 )
 

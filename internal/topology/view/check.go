@@ -51,7 +51,7 @@ func (s Style) Self(w io.Writer, r *placement.Result, rank int) error {
 		}
 		fmt.Fprintf(&out, "rank %d of %d has local ranks %s\n", rank, r.Layout.World, strings.Join(locals, " "))
 	}
-	if len(r.Findings) > 0 {
+	if len(r.Findings.Sorted()) > 0 {
 		s.writeFindings(&out, r.Findings, false)
 	}
 	_, err := out.WriteTo(w)
@@ -156,6 +156,6 @@ func CheckJSON(w io.Writer, r *placement.Result) error {
 		}
 	}
 	fields := layoutFields(r.Layout)
-	fields["nodes"], fields["device_orders"], fields["connections"], fields["findings"] = nodes, advice, connections, r.Findings.Sorted()
-	return writeJSON(w, fields)
+	fields["nodes"], fields["device_orders"], fields["connections"] = nodes, advice, connections
+	return FindingsJSON(w, fields, r.Findings)
 }

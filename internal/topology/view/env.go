@@ -40,11 +40,11 @@ func EnvJSON(w io.Writer, job *env.Job) error {
 	if err := json.Unmarshal(first, &own); err != nil {
 		return err
 	}
-	fields := object{"processes": job.Processes, "findings": job.Findings.Sorted()}
+	fields := object{"processes": job.Processes}
 	for key, value := range own {
 		fields[key] = value
 	}
-	return writeJSON(w, fields)
+	return FindingsJSON(w, fields, job.Findings)
 }
 
 func processRows(p *env.Process) [][]string {
@@ -106,4 +106,12 @@ func place(index, count env.Number) string {
 		return index.String()
 	}
 	return ""
+}
+
+// Summary says in a few words what a process is, such as "torchrun rank 3 of 8".
+func Summary(p *env.Process) string {
+	if p.Launcher == env.None {
+		return "no launcher"
+	}
+	return launcherName(p) + " rank " + place(p.WorkerIndex, p.WorkerNum)
 }

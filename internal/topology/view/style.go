@@ -20,10 +20,8 @@ type Style struct{ Colour bool }
 
 // ANSI attributes.
 const (
-	red    = "1;31"
-	yellow = "1;33"
-	green  = "32"
-	faint  = "2"
+	green = "32"
+	faint = "2"
 )
 
 func (s Style) paint(attribute, text string) string {

@@ -53,13 +53,14 @@ func SVG(r *placement.Result, first ranks.Kind) []byte {
 		p.line("faint", "and "+phrase.Plural(more, "more node"))
 	}
 	p.y += padding
-	for _, f := range r.Findings.Sorted()[:min(len(r.Findings), shownPerCode)] {
+	findings := r.Findings.Sorted()
+	for _, f := range findings[:min(len(findings), drawnFindings)] {
 		p.paragraph(string(f.Severity), fmt.Sprintf("%s [%s]: %s", f.Severity, f.Code, f.Message))
 	}
-	if more := len(r.Findings) - shownPerCode; more > 0 {
+	if more := len(findings) - drawnFindings; more > 0 {
 		p.line("faint", "and "+phrase.Plural(more, "more finding"))
 	}
-	for _, advice := range r.Advice[:min(len(r.Advice), shownPerCode)] {
+	for _, advice := range r.Advice[:min(len(r.Advice), drawnFindings)] {
 		p.paragraph("bold", "Better on "+phrase.List(nodeNames(advice.Nodes))+": "+advice.Setting())
 	}
 	width, height := p.width+margin, p.y+margin
@@ -183,3 +184,6 @@ func escape(text string) string {
 	_ = xml.EscapeText(&out, []byte(text)) // A Builder cannot fail.
 	return out.String()
 }
+
+// drawnFindings is how many findings the picture lists.
+const drawnFindings = 5

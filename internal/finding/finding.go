@@ -1,5 +1,7 @@
-// Package finding is the vocabulary in which the topology checker names a
-// job's mistakes. Codes are stable: scripts match on them.
+// Package finding describes what a check found wrong with a job or a machine.
+//
+// Each finding has a code. Codes never change their meaning, because scripts
+// match on them and users silence findings by them.
 package finding
 
 import (
@@ -14,8 +16,8 @@ type Severity string
 
 // The severities.
 const (
-	Error   Severity = "error"   // the job fails, hangs or computes something else
-	Warning Severity = "warning" // it runs, but slowly or probably not as meant
+	Error   Severity = "error"   // the job is certain to fail or hang
+	Warning Severity = "warning" // the job is likely to fail, or runs slowly or not as meant
 )
 
 // Finding is one mistake. It quotes no variable but the ones it is about.
@@ -28,16 +30,21 @@ type Finding struct {
 	Variable string `json:"variable,omitempty"`
 	// Sources are the dumps of the processes concerned.
 	Sources []string `json:"sources,omitempty"`
+	// GPUs are the indices of the cards concerned.
+	GPUs []int `json:"gpus,omitempty"`
+
+	silenced bool
 }
 
-// List is the findings of one run.
+// List is the findings of one run. Its methods leave out those that Silence has
+// marked, which only Silenced returns.
 type List []Finding
 
 // Count returns the number of findings of a severity.
 func (l List) Count(severity Severity) int {
 	count := 0
 	for _, f := range l {
-		if f.Severity == severity {
+		if f.Severity == severity && !f.silenced {
 			count++
 		}
 	}
@@ -46,12 +53,17 @@ func (l List) Count(severity Severity) int {
 
 // Fails reports whether there is an error or, if strict, any finding.
 func (l List) Fails(strict bool) bool {
-	return l.Count(Error) > 0 || strict && len(l) > 0
+	return l.Count(Error) > 0 || strict && l.Count(Warning) > 0
 }
 
 // Sorted returns the findings with the errors first. It never returns nil.
-func (l List) Sorted() List {
-	sorted := append(List{}, l...)
+func (l List) Sorted() List { return l.sorted(false) }
+
+// Silenced is like Sorted, for the findings that the user has silenced.
+func (l List) Silenced() List { return l.sorted(true) }
+
+func (l List) sorted(silenced bool) List {
+	sorted := slices.DeleteFunc(append(List{}, l...), func(f Finding) bool { return f.silenced != silenced })
 	slices.SortStableFunc(sorted, func(a, b Finding) int { return strings.Compare(string(a.Severity), string(b.Severity)) })
 	return sorted
 }
