@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"sync"
@@ -21,13 +20,13 @@ type deadline struct {
 
 	mu        sync.Mutex
 	timer     *time.Timer
-	output    []byte
+	watch     *suite.DeadlineWatch
 	triggered bool
 }
 
 func newDeadline(ctx context.Context, rule *suite.Deadline) (context.Context, *deadline) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return ctx, &deadline{rule: rule, cancel: cancel, cause: func() error { return context.Cause(ctx) }}
+	return ctx, &deadline{rule: rule, watch: rule.Watch(), cancel: cancel, cause: func() error { return context.Cause(ctx) }}
 }
 
 // start sets the first limit of an attempt, or none for 0.
@@ -49,7 +48,7 @@ func (d *deadline) reset() {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.output, d.triggered = nil, false
+	d.watch, d.triggered = d.rule.Watch(), false
 	d.set(0)
 }
 
@@ -57,8 +56,7 @@ func (d *deadline) Write(chunk []byte) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.triggered {
-		d.output = append(d.output, chunk...)
-		if d.triggered = d.rule.Triggered(d.output[:bytes.LastIndexByte(d.output, '\n')+1]); d.triggered {
+		if d.triggered = d.watch.Triggered(chunk); d.triggered {
 			d.set(d.rule.Limit)
 		}
 	}

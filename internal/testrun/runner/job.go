@@ -44,6 +44,7 @@ func (j *job) run(ctx context.Context, host *execute.Host) (report.Result, error
 		}
 		return result, nil
 	}
+	defer command.Release()
 	if j.log, err = createLog(j.logPath); err != nil {
 		result.Verdict, result.Reason = suite.Errored, err.Error()
 		return result, err
@@ -102,12 +103,9 @@ func (j *job) notify(event execute.Event) {
 }
 
 func (j *job) judge(status process.Status) bool {
-	end := suite.Ending{ExitCode: status.Code}
+	end := suite.Ending{ExitCode: status.Code, Output: j.log.attempt()}
 	if status.Signal != 0 {
 		end.Signal = process.SignalName(status.Signal)
-	}
-	if j.test.ReadsOutput() {
-		end.Output = j.log.attempt()
 	}
 	j.verdict, j.reason = j.test.Judge(end)
 	return !j.verdict.Failure()

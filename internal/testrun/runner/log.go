@@ -90,13 +90,10 @@ func (l *testLog) startOver(why string) {
 }
 
 // attempt returns the output of the current attempt.
-func (l *testLog) attempt() []byte {
+func (l *testLog) attempt() *io.SectionReader {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	output := make([]byte, l.size-l.latest)
-	_, err := l.file.ReadAt(output, l.latest)
-	l.err = cmp.Or(l.err, err)
-	return output
+	return io.NewSectionReader(l.file, l.latest, l.size-l.latest)
 }
 
 func (l *testLog) close() error {

@@ -136,6 +136,9 @@ func (s *Session) load(ctx context.Context) (tests []suite.Test, err error) {
 	if tests, err = s.Source.List(ctx); err != nil {
 		return nil, err
 	}
+	for _, warning := range s.Source.Warnings {
+		s.note("warning: %s", warning)
+	}
 	if tests = s.Shard.of(tests, &s.Options, s.cardMiB()); len(tests) == 0 {
 		return nil, exit.Usagef("--shard %s: no tests were selected: the suite is too small for so many shards", &s.Shard)
 	}

@@ -1,10 +1,8 @@
 package suite
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"os/exec"
 	"regexp"
 	"strings"
 
@@ -20,15 +18,13 @@ func ReadCommands(ctx context.Context, path string) ([]Test, error) {
 		return nil, err
 	}
 	var tests []Test
+	var commands []string
 	names, firstUse := namer{}, map[string]int{}
 	for i, line := range strings.Split(string(text), "\n") {
 		if trimmed := strings.TrimSpace(line); trimmed == "" || trimmed[0] == '#' {
 			continue
 		}
 		name, command, err := splitLine(line)
-		if err == nil {
-			err = checkSyntax(ctx, command)
-		}
 		if err != nil {
 			return nil, &document.Error{Path: path, Line: i + 1, Err: err}
 		}
@@ -40,7 +36,11 @@ func ReadCommands(ctx context.Context, path string) ([]Test, error) {
 		}
 		name = names.unique(name)
 		firstUse[name] = i + 1
-		tests = append(tests, Test{Name: name, Argv: []string{"sh", "-c", command}})
+		tests = append(tests, Test{Name: name, Argv: shellCommand(command)})
+		commands = append(commands, command)
+	}
+	if i, err := checkSyntax(ctx, commands); err != nil {
+		return nil, &document.Error{Path: path, Line: firstUse[tests[i].Name], Err: err}
 	}
 	return tests, nil
 }
@@ -69,25 +69,4 @@ func quoteSpans(before, after string) bool {
 	return open(before) && open(after) && !open(before+after)
 }
 
-var (
-	quoted = regexp.MustCompile(`\\.|'[^']*'|"(\\.|[^"\\])*"`)
-	// mayBeOpen matches what can leave a command unfinished, once its closed quotes are removed.
-	mayBeOpen = regexp.MustCompile("['\"`({]|(\\||&&|[<>])$|(^|[;&|])\\s*(if|for|while|until|case)\\s")
-)
-
-// checkSyntax catches a line that was cut short, or wrapped by an editor. The shell has the last
-// word, but starting it for each of 100,000 plain lines would take minutes.
-func checkSyntax(ctx context.Context, command string) error {
-	bare := quoted.ReplaceAllString(command, "_")
-	if strings.HasSuffix(bare, `\`) {
-		return errors.New("the command ends in a backslash, but a test must fit on one line")
-	}
-	if !mayBeOpen.MatchString(bare) {
-		return nil
-	}
-	output, err := exec.CommandContext(ctx, "sh", "-n", "-c", command).CombinedOutput()
-	if _, refused := errors.AsType[*exec.ExitError](err); refused && ctx.Err() == nil {
-		return errors.New("the command is malformed or truncated: " + string(bytes.TrimSpace(output)))
-	}
-	return err
-}
+var quoted = regexp.MustCompile(`\\.|'[^']*'|"(\\.|[^"\\])*"`)

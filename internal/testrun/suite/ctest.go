@@ -6,13 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
-	"time"
 )
 
 // ctestEntry is a test in the output of `ctest --show-only=json-v1`.
@@ -25,47 +21,38 @@ type ctestEntry struct {
 // listCTest lets ctest apply the filters, so that they mean exactly what they mean there and the
 // fixtures of the selected tests come along.
 func (s *Source) listCTest(ctx context.Context) ([]Test, error) {
-	if !hasTestfile(s.CTest) {
-		return nil, errors.New("no CTestTestfile.cmake there: name a configured build folder whose project calls enable_testing()")
-	}
-	build, err := filepath.Abs(s.CTest)
-	if err != nil {
-		return nil, err
+	if s.Preset == "" && !hasTestfile(s.CTest) {
+		return nil, errNoTestfile
 	}
 	entries, err := s.askCTest(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defaultTimeout := dashboardTimeout(s.CTest)
+	settings, err := s.ctestSettings()
+	if err != nil {
+		return nil, err
+	}
 	names := namer{}
 	tests := make([]Test, len(entries))
 	for i, entry := range entries {
 		t := &tests[i]
-		*t = Test{Name: names.unique(entry.Name), Argv: entry.Command, DefaultTimeout: defaultTimeout}
+		*t = Test{Name: names.unique(entry.Name), Argv: entry.Command, DefaultTimeout: settings.timeout}
 		for _, property := range entry.Properties {
 			if err := property.applyTo(t); err != nil {
 				return nil, fmt.Errorf("test %s: property %s: %w", entry.Name, property.Name, err)
 			}
 		}
-		t.Dir = within(build, t.Dir)
-		if s.Config != "" {
-			t.environment.set = slices.Insert(t.environment.set, 0, "CMAKE_CONFIG_TYPE="+s.Config)
-		}
+		t.Dir = within(settings.build, t.Dir)
+		t.environment.set = slices.Concat(settings.environment, t.environment.set)
 		if len(t.Argv) == 0 {
 			t.locate = s.locator(i, entry.Name)
 		}
 	}
+	if err := s.offerResources(tests, settings); err != nil {
+		return nil, err
+	}
 	link(tests)
 	return tests, checkAcyclic(tests)
-}
-
-func hasTestfile(dir string) bool {
-	for _, name := range []string{"CTestTestfile.cmake", "DartTestfile.txt"} {
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-			return true
-		}
-	}
-	return false
 }
 
 // locator asks ctest again for the command of the test at index, which a fixture may have built.
@@ -121,28 +108,11 @@ func (s *Source) ctestArguments() []string {
 			}
 		}
 	}
+	add("--preset", s.Preset)
 	add("-C", s.Config)
 	add("-R", s.Include)
 	add("-E", s.Exclude)
 	add("-L", s.Labels...)
 	add("-LE", s.ExcludeLabels...)
 	return args
-}
-
-var timeoutSetting = regexp.MustCompile(`(?m)^TimeOut: *(\d+)`)
-
-// dashboardTimeout is the limit that include(CTest) gives tests with no TIMEOUT of their own.
-func dashboardTimeout(dir string) time.Duration {
-	for _, name := range []string{"CTestConfiguration.ini", "DartConfiguration.tcl"} {
-		text, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil {
-			continue
-		}
-		if match := timeoutSetting.FindSubmatch(text); match != nil {
-			seconds, _ := strconv.Atoi(string(match[1]))
-			return duration(float64(seconds))
-		}
-		break
-	}
-	return 0
 }

@@ -13,19 +13,20 @@ type ctestProperty struct {
 
 // plainFields says where the properties go that need no conversion.
 var plainFields = map[string]func(*Test) any{
-	"WORKING_DIRECTORY":        func(t *Test) any { return &t.Dir },
-	"ENVIRONMENT":              func(t *Test) any { return &t.environment.set },
-	"ENVIRONMENT_MODIFICATION": func(t *Test) any { return &t.environment.modify },
-	"REQUIRED_FILES":           func(t *Test) any { return &t.requiredFiles },
-	"DISABLED":                 func(t *Test) any { return &t.Disabled },
-	"WILL_FAIL":                func(t *Test) any { return &t.criteria.willFail },
-	"DEPENDS":                  func(t *Test) any { return &t.After },
-	"FIXTURES_SETUP":           func(t *Test) any { return &t.Fixtures.Setup },
-	"FIXTURES_CLEANUP":         func(t *Test) any { return &t.Fixtures.Cleanup },
-	"FIXTURES_REQUIRED":        func(t *Test) any { return &t.Fixtures.Required },
-	"RUN_SERIAL":               func(t *Test) any { return &t.Serial },
-	"RESOURCE_LOCK":            func(t *Test) any { return &t.Locks },
-	"PROCESSORS":               func(t *Test) any { return &t.Processors },
+	"WORKING_DIRECTORY":            func(t *Test) any { return &t.Dir },
+	"ENVIRONMENT":                  func(t *Test) any { return &t.environment.set },
+	"ENVIRONMENT_MODIFICATION":     func(t *Test) any { return &t.environment.modify },
+	"REQUIRED_FILES":               func(t *Test) any { return &t.requiredFiles },
+	"DISABLED":                     func(t *Test) any { return &t.Disabled },
+	"WILL_FAIL":                    func(t *Test) any { return &t.criteria.willFail },
+	"DEPENDS":                      func(t *Test) any { return &t.After },
+	"FIXTURES_SETUP":               func(t *Test) any { return &t.Fixtures.Setup },
+	"FIXTURES_CLEANUP":             func(t *Test) any { return &t.Fixtures.Cleanup },
+	"FIXTURES_REQUIRED":            func(t *Test) any { return &t.Fixtures.Required },
+	"RUN_SERIAL":                   func(t *Test) any { return &t.Serial },
+	"RESOURCE_LOCK":                func(t *Test) any { return &t.Locks },
+	"GENERATED_RESOURCE_SPEC_FILE": func(t *Test) any { return &t.generatedSpec },
+	"PROCESSORS":                   func(t *Test) any { return &t.Processors },
 }
 
 // applyTo copies a property into the test. Properties that do not bear on how it runs are ignored.
@@ -46,6 +47,11 @@ func (p ctestProperty) applyTo(t *Test) error {
 		return convert(p, &t.Timeout, testTimeout)
 	case "TIMEOUT_AFTER_MATCH":
 		return convert(p, &t.Deadline, newDeadline)
+	case "RESOURCE_GROUPS":
+		var groups []resourceGroup
+		err := p.into(&groups)
+		t.setResourceGroups(groups)
+		return err
 	case "LABELS":
 		err := p.into(&t.Labels)
 		t.Cards = paddleCards(t.Labels)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 	"unicode/utf8"
 )
 
@@ -28,15 +27,6 @@ func compilePatterns(sources []string) []pattern {
 		}
 	}
 	return patterns
-}
-
-func firstMatch(patterns []pattern, text []byte) (pattern, bool) {
-	for _, p := range patterns {
-		if p.re != nil && p.re.Match(text) {
-			return p, true
-		}
-	}
-	return pattern{}, false
 }
 
 // translate rewrites a CMake expression in Go's syntax.
@@ -96,17 +86,4 @@ func translateClass(text string) (class, rest string, err error) {
 		}
 	}
 	return "", "", errors.New("unmatched [")
-}
-
-// Deadline is CTest's TIMEOUT_AFTER_MATCH: once the output matches, the test has Limit left,
-// whatever it had before.
-type Deadline struct {
-	Limit    time.Duration
-	patterns []pattern
-}
-
-// Triggered reports whether the output so far starts the deadline.
-func (d *Deadline) Triggered(output []byte) bool {
-	_, found := firstMatch(d.patterns, normalize(output))
-	return found
 }

@@ -14,10 +14,11 @@ import (
 	"github.com/gpuci/gpuci/internal/exit"
 )
 
-// Source says where the tests are and which of them to take. Exactly one of CTest, Pytest and
-// Commands is set.
+// Source says where the tests are and which of them to take. Exactly one of CTest, Preset,
+// Pytest and Commands is set.
 type Source struct {
 	CTest    string // A configured build folder.
+	Preset   string // A CTest preset of the current folder.
 	Pytest   string // A file, folder or node ID.
 	Commands string // A command file.
 
@@ -26,10 +27,14 @@ type Source struct {
 
 	Labels, ExcludeLabels []string // CTest only.
 	Config                string   // CTest only.
+	ResourceSpec          string   // CTest only.
 
 	PerTest       bool     // pytest only: a process for each test instead of each file.
 	PytestCommand string   // pytest only: words that start pytest.
 	Arguments     []string // pytest only: what the user put after "--".
+
+	// Warnings is set by List: what the user should know about the suite.
+	Warnings []string
 
 	relisting sync.Mutex
 }
@@ -37,6 +42,7 @@ type Source struct {
 // AddFlags registers the flags that fill the source, all but Arguments.
 func (s *Source) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.CTest, "ctest", "", "take the tests of the CMake build folder `DIR`")
+	flags.StringVar(&s.Preset, "preset", "", "take the tests of the CTest preset `NAME` of the current folder, in place of --ctest")
 	flags.StringVar(&s.Pytest, "pytest", "", "take the pytest tests under `PATH`; arguments after -- go to pytest")
 	flags.StringVar(&s.Commands, "commands", "", "take the tests in `FILE`, one a line: COMMAND or NAME<tab>COMMAND")
 	flags.StringVarP(&s.Include, "tests-regex", "R", "", "take only tests whose name matches `REGEX`")
@@ -44,18 +50,23 @@ func (s *Source) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&s.Labels, "label-regex", "L", nil, "CTest: take only tests with a label that matches `REGEX`; repeat to require several")
 	flags.StringArrayVar(&s.ExcludeLabels, "label-exclude", nil, "CTest: leave out tests with a label that matches `REGEX`")
 	flags.StringVarP(&s.Config, "build-config", "C", "", "CTest: the `CONFIG` of a multi-configuration build")
+	flags.StringVar(&s.ResourceSpec, "resource-spec-file", "", "CTest: the `FILE` that lists the resources, other than GPUs, for RESOURCE_GROUPS")
 	flags.BoolVar(&s.PerTest, "per-test", false, "pytest: start a process for each test instead of each file")
 	flags.StringVar(&s.PytestCommand, "pytest-command", "", "pytest: the `COMMAND` that starts it, such as \"python -m pytest\" (default \"pytest\")")
 }
 
-// Given reports whether any of --ctest, --pytest and --commands is set.
-func (s *Source) Given() bool { return s.CTest != "" || s.Pytest != "" || s.Commands != "" }
+// Given reports whether any of --ctest, --preset, --pytest and --commands is set.
+func (s *Source) Given() bool { return s.isCTest() || s.Pytest != "" || s.Commands != "" }
+
+func (s *Source) isCTest() bool { return s.CTest != "" || s.Preset != "" }
 
 // String is the source as the user would type it.
 func (s *Source) String() string {
 	switch {
 	case s.CTest != "":
 		return "--ctest " + s.CTest
+	case s.Preset != "":
+		return "--preset " + s.Preset
 	case s.Pytest != "":
 		return "--pytest " + s.Pytest
 	}
@@ -83,7 +94,8 @@ func (s *Source) List(ctx context.Context) ([]Test, error) {
 }
 
 func (s *Source) list(ctx context.Context) (tests []Test, err error) {
-	if s.CTest != "" {
+	s.Warnings = nil
+	if s.isCTest() {
 		tests, err = s.listCTest(ctx)
 		return tests, s.blame(err)
 	}
@@ -122,11 +134,15 @@ func (s *Source) nameFilter() (func(*Test) bool, error) {
 }
 
 func (s *Source) check() error {
-	given := slices.DeleteFunc([]string{s.CTest, s.Pytest, s.Commands}, func(path string) bool { return path == "" })
+	given := slices.DeleteFunc([]string{s.CTest, s.Preset, s.Pytest, s.Commands}, func(path string) bool { return path == "" })
 	switch {
+	case s.CTest != "" && s.Preset != "":
+		return errors.New("a preset names its own build folder: give --preset without --ctest")
 	case len(given) != 1:
 		return errors.New("give exactly one of --ctest DIR, --pytest PATH and --commands FILE")
-	case s.CTest == "" && (len(s.Labels)+len(s.ExcludeLabels) > 0 || s.Config != ""):
+	case !s.isCTest() && s.ResourceSpec != "":
+		return errors.New("--resource-spec-file needs --ctest")
+	case !s.isCTest() && (len(s.Labels)+len(s.ExcludeLabels) > 0 || s.Config != ""):
 		return errors.New("-L, --label-exclude and -C need --ctest; for pytest's markers, write -- -m EXPRESSION")
 	case s.Pytest == "" && (s.PerTest || s.PytestCommand != ""):
 		return errors.New("--per-test and --pytest-command need --pytest")
@@ -134,7 +150,7 @@ func (s *Source) check() error {
 		return fmt.Errorf("unexpected argument %q: only --pytest takes extra arguments", s.Arguments[0])
 	case slices.ContainsFunc(s.Arguments, func(arg string) bool { return strings.HasPrefix(arg, "--basetemp") }):
 		return errors.New("--basetemp: each pytest process would empty that folder under the others; set TMPDIR instead")
-	case s.CTest != "":
+	case s.isCTest():
 		return s.checkCTestFilters()
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -50,10 +51,17 @@ type Test struct {
 	// Cards is the number of whole cards that the suite itself asks for, or AllCards. It is 0
 	// where the suite does not say.
 	Cards int
+	// Resources is the number of slots that the test takes of each type of CTest resource, other
+	// than GPUs. Capacity says how many there are. Prepare waits for them, so a scheduler that
+	// counts them only avoids that wait.
+	Resources map[string]int
 
-	criteria      criteria
-	environment   environment
-	requiredFiles []string
+	criteria       criteria
+	environment    environment
+	requiredFiles  []string
+	resourceGroups []resourceGroup
+	pool           *resourcePool // Nil unless the test has resourceGroups to take from it.
+	generatedSpec  string        // The resource specification file that the test writes.
 	// locate finds the command of a test whose program did not exist yet when it was listed.
 	locate func(context.Context) ([]string, error)
 }
@@ -63,11 +71,20 @@ type Command struct {
 	Argv []string
 	Dir  string
 	Env  []string
+
+	release func()
+}
+
+// Release gives back the resources that Prepare took for the test. Call it once the test has ended.
+func (c Command) Release() {
+	if c.release != nil {
+		c.release()
+	}
 }
 
 // Prepare checks what the test needs at the moment it is due, since an earlier test may have made
-// it, and applies the test's settings to the environment base. An error says why the test cannot
-// run, which counts as its failure.
+// it, applies the test's settings to the environment base, and waits for its Resources. An error
+// says why the test cannot run, which counts as its failure.
 func (t *Test) Prepare(ctx context.Context, base []string) (Command, error) {
 	if t.Dir != "" {
 		if info, err := os.Stat(t.Dir); err != nil || !info.IsDir() {
@@ -92,7 +109,11 @@ func (t *Test) Prepare(ctx context.Context, base []string) (Command, error) {
 	if len(argv) == 0 {
 		return Command{}, errors.New("its program was not found: is it built, and for this configuration (-C)?")
 	}
-	return Command{Argv: argv, Dir: t.Dir, Env: env}, nil
+	if t.pool == nil {
+		return Command{Argv: argv, Dir: t.Dir, Env: env}, nil
+	}
+	granted, release, err := t.pool.acquire(ctx, t.resourceGroups)
+	return Command{Argv: argv, Dir: t.Dir, Env: slices.Concat(env, granted), release: release}, err
 }
 
 // Sets returns the value that the test's own properties give a variable, if they do.

@@ -13,7 +13,7 @@ import (
 	"github.com/gpuci/gpuci/internal/exit"
 )
 
-// The tests that need ctest or pytest are in package runner, which compares whole runs.
+// Package runner compares whole runs with those of ctest and pytest.
 
 func listCommands(t *testing.T, text string) (map[string]string, error) {
 	t.Helper()
@@ -86,7 +86,7 @@ func TestPytestVerdicts(t *testing.T) {
 		{5, "", Skipped},
 		{2, "1 skipped in 0.01s", Failed},
 	} {
-		if got, _ := test.Judge(Ending{ExitCode: c.code, Output: []byte(c.output)}); got != c.want {
+		if got, _ := test.Judge(Ending{ExitCode: c.code, Output: outputOf(c.output)}); got != c.want {
 			t.Errorf("status %d with %q: %s, want %s", c.code, c.output, got, c.want)
 		}
 	}
@@ -149,5 +149,21 @@ func TestCycleIsNamed(t *testing.T) {
 	err := checkAcyclic([]Test{{Name: "a", After: []string{"b"}}, {Name: "b", After: []string{"c"}}, {Name: "c", After: []string{"b"}}})
 	if err == nil || !strings.HasSuffix(err.Error(), ": b -> c -> b") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestCheckingCommandsRunsNoneOfThem(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const harmless = "touch ran; (touch ran) && echo $(touch ran) `touch ran` >ran\n{ touch ran; } & touch 'ran'\n"
+	if _, err := listCommands(t, harmless); err != nil {
+		t.Error(err)
+	}
+	// Together these two lines would be one good command.
+	_, err := listCommands(t, harmless+"touch ran; echo $(date\n}; touch ran; { )\n")
+	if err == nil || !strings.Contains(err.Error(), "tests.txt:3: the command is malformed") {
+		t.Errorf("got %v", err)
+	}
+	if exists("ran") {
+		t.Error("a command was run")
 	}
 }

@@ -1,8 +1,8 @@
 package suite
 
 import (
-	"bytes"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 )
@@ -30,8 +30,8 @@ type Ending struct {
 	ExitCode int
 	Signal   string // The signal that killed it, if one did.
 	TimedOut bool
-	// Output is standard output and error together. It is needed only if ReadsOutput says so.
-	Output []byte
+	// Output is standard output and error together. It is read only if the verdict depends on it.
+	Output *io.SectionReader
 }
 
 // criteria are the rules by which a run is judged. The zero value asks for exit status 0.
@@ -40,12 +40,6 @@ type criteria struct {
 	skipCodes        []int
 	willFail         bool
 	pytest           bool
-}
-
-// ReadsOutput reports whether Judge looks at the output.
-func (t *Test) ReadsOutput() bool {
-	c := &t.criteria
-	return c.pytest || len(c.pass)+len(c.fail)+len(c.skip) > 0
 }
 
 // Judge gives the verdict on a run, with the reason for any but a plain pass. As in CTest, a
@@ -61,14 +55,13 @@ func (t *Test) Judge(end Ending) (Verdict, string) {
 	case c.pytest:
 		return judgePytest(end)
 	}
-	output := normalize(end.Output)
-	if p, found := firstMatch(c.skip, output); found {
+	if p, found := firstMatch(c.skip, end.Output); found {
 		return Skipped, fmt.Sprintf("output matches the skip expression %q", p.source)
 	}
 	if slices.Contains(c.skipCodes, end.ExitCode) {
 		return Skipped, fmt.Sprintf("exit status %d is the skip code", end.ExitCode)
 	}
-	fault := c.fault(end.ExitCode, output)
+	fault := c.fault(end.ExitCode, end.Output)
 	switch {
 	case c.willFail && fault == "":
 		return Failed, "succeeded, but WILL_FAIL is set"
@@ -79,7 +72,7 @@ func (t *Test) Judge(end Ending) (Verdict, string) {
 }
 
 // fault says what is wrong with a run that exited, or "" if nothing is.
-func (c *criteria) fault(exitCode int, output []byte) string {
+func (c *criteria) fault(exitCode int, output *io.SectionReader) string {
 	if p, found := firstMatch(c.fail, output); found {
 		return fmt.Sprintf("output matches the fail expression %q", p.source)
 	}
@@ -95,21 +88,6 @@ func (c *criteria) fault(exitCode int, output []byte) string {
 	return ""
 }
 
-// normalize turns output into the text that CTest searches: every line, the last too, ends in one
-// line feed, and a NUL ends a line.
-func normalize(output []byte) []byte {
-	text := make([]byte, 0, len(output)+1)
-	for len(output) > 0 {
-		end := bytes.IndexAny(output, "\n\x00")
-		if end < 0 {
-			return append(append(text, output...), '\n')
-		}
-		text = append(append(text, bytes.TrimRight(output[:end], "\r")...), '\n')
-		output = output[end+1:]
-	}
-	return text
-}
-
 const pytestNothingCollected = 5
 
 var (
@@ -121,9 +99,7 @@ var (
 func judgePytest(end Ending) (Verdict, string) {
 	switch end.ExitCode {
 	case 0:
-		output := bytes.TrimSpace(end.Output)
-		last := output[bytes.LastIndexByte(output, '\n')+1:]
-		if pytestAllSkipped.Match(terminalColor.ReplaceAll(last, nil)) {
+		if pytestAllSkipped.Match(terminalColor.ReplaceAll(lastLine(end.Output), nil)) {
 			return Skipped, "pytest skipped every test"
 		}
 		return Passed, ""
