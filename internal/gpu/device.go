@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
-
 	"github.com/gpuci/gpuci/internal/gpu/inventory"
+	"github.com/gpuci/gpuci/internal/gpu/nvml"
 	"github.com/gpuci/gpuci/internal/size"
 )
 
@@ -21,8 +20,11 @@ type Device struct {
 	// order: do not call its methods.
 	Err error
 
-	driver *Driver
-	device nvml.Device
+	driver   *Driver
+	device   nvml.Device
+	number   int     // NVML's index of the GPU
+	parent   *Device // the GPU of a MIG instance
+	memoryID string
 }
 
 func (c *Device) String() string {
@@ -32,20 +34,18 @@ func (c *Device) String() string {
 // Cards lists the machine's cards in PCI order, whatever CUDA_VISIBLE_DEVICES says. A GPU in MIG
 // mode is listed as its instances.
 func (d *Driver) Cards() ([]*Device, error) {
-	count, err := call(d, "nvmlDeviceGetCount", nvml.DeviceGetCount)
+	count, err := insist(d, "nvmlDeviceGetCount", nvml.DeviceGetCount)
 	if err != nil {
 		return nil, err
 	}
 	var gpus []*Device
 	for i := range count {
-		card := d.describe("nvmlDeviceGetHandleByIndex", func() (nvml.Device, nvml.Return) { return nvml.DeviceGetHandleByIndex(i) })
+		card := d.open(i)
 		switch {
 		case errors.Is(card.Err, ErrHung):
 			return nil, card.Err
 		case errors.Is(card.Err, nvml.ERROR_NO_PERMISSION):
 			continue // A cgroup hides the card, from CUDA too.
-		case card.Err == nil:
-			card.BusID = card.busID()
 		}
 		gpus = append(gpus, card)
 	}
@@ -61,15 +61,26 @@ func (d *Driver) Cards() ([]*Device, error) {
 	return cards, nil
 }
 
+// open describes the GPU with this NVML index. Without persistence mode that starts the GPU, which
+// can take seconds.
+func (d *Driver) open(number int) *Device {
+	card := d.describe("nvmlDeviceGetHandleByIndex", func() (nvml.Device, nvml.Return) { return nvml.DeviceGetHandleByIndex(number) })
+	card.number = number
+	if card.device != nil {
+		card.BusID = card.busID()
+	}
+	return card
+}
+
 func (d *Driver) describe(symbol string, handle func() (nvml.Device, nvml.Return)) *Device {
 	c := &Device{driver: d}
-	if c.device, c.Err = call(d, symbol, handle); c.Err != nil {
+	if c.device, c.Err = insist(d, symbol, handle); c.Err != nil {
 		return c
 	}
-	if c.UUID, c.Err = call(d, "nvmlDeviceGetUUID", c.device.GetUUID); c.Err != nil {
+	if c.UUID, c.Err = insist(d, "nvmlDeviceGetUUID", c.device.GetUUID); c.Err != nil {
 		return c
 	}
-	c.Name, _ = call(d, "nvmlDeviceGetName", c.device.GetName)
+	c.Name, _ = insist(d, "nvmlDeviceGetName", c.device.GetName)
 	memory, err := c.Memory()
 	if !errors.Is(err, ErrUnsupported) {
 		c.Err = err
@@ -79,41 +90,25 @@ func (d *Driver) describe(symbol string, handle func() (nvml.Device, nvml.Return
 }
 
 func (c *Device) busID() string {
-	pci, err := call(c.driver, "nvmlDeviceGetPciInfo", c.device.GetPciInfo)
+	ask := insist[nvml.PciInfo]
+	if c.Err != nil {
+		ask = call[nvml.PciInfo]
+	}
+	pci, err := ask(c.driver, "nvmlDeviceGetPciInfo", c.device.GetPciInfo)
 	if err != nil {
 		return ""
 	}
 	return fmt.Sprintf("%08X:%02X:%02X.0", pci.Domain, pci.Bus, pci.Device)
 }
 
-// instances returns the card's MIG instances, or the card itself when it is not in MIG mode.
-func (c *Device) instances() []*Device {
-	if c.Err != nil {
-		return []*Device{c}
-	}
-	mode, err := call(c.driver, "nvmlDeviceGetMigMode", func() (int, nvml.Return) {
-		current, _, status := c.device.GetMigMode()
-		return current, status
-	})
-	if err != nil || mode != nvml.DEVICE_MIG_ENABLE {
-		return []*Device{c}
-	}
-	slots, _ := call(c.driver, "nvmlDeviceGetMaxMigDeviceCount", c.device.GetMaxMigDeviceCount)
-	var instances []*Device
-	for i := range slots {
-		instance := c.driver.describe("nvmlDeviceGetMigDeviceHandleByIndex", func() (nvml.Device, nvml.Return) {
-			return c.device.GetMigDeviceHandleByIndex(i)
-		})
-		if !errors.Is(instance.Err, nvml.ERROR_NOT_FOUND) && !errors.Is(instance.Err, ErrUnsupported) {
-			instance.Index, instance.BusID, instance.MIG = c.Index, c.BusID, true
-			instances = append(instances, instance)
-		}
-	}
-	return instances
-}
-
 // OneProcessOnly reports whether the card's compute mode refuses a second process.
 func (c *Device) OneProcessOnly() bool {
 	mode, err := call(c.driver, "nvmlDeviceGetComputeMode", c.device.GetComputeMode)
 	return err == nil && mode == nvml.COMPUTEMODE_EXCLUSIVE_PROCESS
+}
+
+// Prohibited reports whether the card's compute mode refuses every process.
+func (c *Device) Prohibited() bool {
+	mode, err := call(c.driver, "nvmlDeviceGetComputeMode", c.device.GetComputeMode)
+	return err == nil && mode == nvml.COMPUTEMODE_PROHIBITED
 }

@@ -1,9 +1,9 @@
-// Package gpu reads the machine's cards through NVML. It is the only importer of go-nvml.
+// Package gpu reads the machine's cards through NVML. It is the only user of package nvml.
 //
 // It never changes a card's settings. Every call into the driver runs under a watchdog, so a hung
 // driver gives ErrHung instead of a hung process, and every symbol is looked up before it is
-// called, so an old driver gives ErrUnsupported instead of a crash. All of it is safe for
-// concurrent use.
+// called, so an old driver gives ErrUnsupported instead of a crash. A card counts as lost only
+// when it keeps failing, never after one error. All of it is safe for concurrent use.
 package gpu
 
 import (
@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"github.com/gpuci/gpuci/internal/gpu/nvml"
 )
 
 // Errors that callers tell apart.
@@ -25,6 +25,16 @@ var (
 	ErrHung        = errors.New("the NVIDIA driver does not answer")
 )
 
+// CardError says which card is at fault. Its Err matches ErrLost or ErrHung.
+type CardError struct {
+	Card *Device
+	Err  error
+}
+
+func (e *CardError) Error() string { return fmt.Sprintf("%v: %v", e.Card, e.Err) }
+
+func (e *CardError) Unwrap() error { return e.Err }
+
 // TimeoutVariable names the variable that holds how long a driver call may take, such as "30s".
 const TimeoutVariable = "GPUCI_NVML_TIMEOUT"
 
@@ -34,6 +44,7 @@ const defaultTimeout = time.Minute
 // Driver is a loaded NVML. It stays loaded until the process ends.
 type Driver struct {
 	timeout time.Duration
+	version func() (string, error)
 	symbols sync.Map     // name to bool
 	stuck   atomic.Int32 // calls that passed the timeout and have not returned
 }
@@ -49,7 +60,18 @@ func Open() (*Driver, error) {
 		}
 		d.timeout = timeout
 	}
-	status, err := guard(d, "nvmlInit", nvml.Init)
+	d.version = sync.OnceValues(func() (string, error) { return call(d, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion) })
+	status, err := guard(d, "nvmlInit", func() nvml.Return {
+		status := nvml.Init()
+		for _, pause := range retryPauses {
+			if status != nvml.ERROR_UNKNOWN && status != nvml.ERROR_TIMEOUT {
+				break
+			}
+			time.Sleep(pause)
+			status = nvml.Init()
+		}
+		return status
+	})
 	switch {
 	case err != nil:
 		return nil, err
@@ -63,83 +85,10 @@ func Open() (*Driver, error) {
 
 // Version returns the driver's version, such as "570.148.08".
 func (d *Driver) Version() (string, error) {
-	return call(d, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion)
+	return d.version()
 }
 
 // IsFailure reports whether an error means that the machine, not the test, is at fault.
 func IsFailure(err error) bool {
 	return errors.Is(err, ErrLost) || errors.Is(err, ErrHung)
-}
-
-// has reports whether the driver exports a function. go-nvml picks a function's newest version by
-// itself, so an unversioned name is found under any of them.
-func (d *Driver) has(symbol string) bool {
-	if found, ok := d.symbols.Load(symbol); ok {
-		known, _ := found.(bool)
-		return known
-	}
-	exported := func(name string) bool { return nvml.Extensions().LookupSymbol(name) == nil }
-	found := exported(symbol) || exported(symbol+"_v2") || exported(symbol+"_v3")
-	d.symbols.Store(symbol, found)
-	return found
-}
-
-// call runs one go-nvml function, named by its C symbol, under the watchdog.
-func call[T any](d *Driver, symbol string, function func() (T, nvml.Return)) (T, error) {
-	var zero T
-	if !d.has(symbol) {
-		return zero, fmt.Errorf("%s: %w", symbol, ErrUnsupported)
-	}
-	type answer struct {
-		value  T
-		status nvml.Return
-	}
-	got, err := guard(d, symbol, func() answer {
-		value, status := function()
-		return answer{value, status}
-	})
-	if err != nil {
-		return zero, err
-	}
-	switch got.status {
-	case nvml.SUCCESS:
-		return got.value, nil
-	case nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_FUNCTION_NOT_FOUND, nvml.ERROR_ARGUMENT_VERSION_MISMATCH:
-		return zero, fmt.Errorf("%s: %w", symbol, ErrUnsupported)
-	case nvml.ERROR_NO_PERMISSION:
-		return zero, fmt.Errorf("%s: %w: %w", symbol, ErrUnsupported, got.status)
-	case nvml.ERROR_GPU_IS_LOST, nvml.ERROR_RESET_REQUIRED:
-		return zero, fmt.Errorf("%w: %s: %w", ErrLost, symbol, got.status)
-	default:
-		return zero, fmt.Errorf("%s: %w", symbol, got.status)
-	}
-}
-
-// guard gives up on a function after the timeout. A C call cannot be cancelled, so its thread
-// stays behind; until it returns, further calls fail at once instead of piling up.
-func guard[T any](d *Driver, symbol string, function func() T) (T, error) {
-	var zero T
-	if d.stuck.Load() > 0 {
-		return zero, fmt.Errorf("%w: an earlier call has not returned in %v", ErrHung, d.timeout)
-	}
-	done := make(chan T, 1)
-	go func() { done <- function() }()
-	// The time passes in steps, so that a process that was suspended does not blame the driver.
-	const steps = 4
-	timer := time.NewTimer(d.timeout / steps)
-	defer timer.Stop()
-	for range steps {
-		select {
-		case value := <-done:
-			return value, nil
-		case <-timer.C:
-			timer.Reset(d.timeout / steps)
-		}
-	}
-	d.stuck.Add(1)
-	go func() {
-		<-done
-		d.stuck.Add(-1)
-	}()
-	return zero, fmt.Errorf("%w: %s has not returned in %v", ErrHung, symbol, d.timeout)
 }

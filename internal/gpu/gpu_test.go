@@ -1,12 +1,13 @@
 package gpu
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/gpu/inventory"
@@ -25,7 +26,7 @@ func TestVisible(t *testing.T) {
 }
 
 func TestDistinctNeverAddsUnavailableOrRepeatedMemory(t *testing.T) {
-	got := distinct([]nvml.ProcessInfo{{Pid: 1, UsedGpuMemory: 5}, {Pid: 2, UsedGpuMemory: math.MaxUint64}, {Pid: 1, UsedGpuMemory: 5}})
+	got := distinct(slices.Concat(decode(entries(24, 1, 5, 2, math.MaxUint64), 2, 24), decode(entries(32, 1, 5, 2, 0), 2, 32)))
 	if diff := cmp.Diff([]Process{{1, 5}, {2, 0}}, got); diff != "" {
 		t.Error(diff)
 	}
@@ -39,5 +40,31 @@ func TestGuardGivesUpAndLeavesOneThreadBehind(t *testing.T) {
 	}
 	if _, err := guard(driver, "second", func() int { t.Error("a second call was made"); return 0 }); !errors.Is(err, ErrHung) {
 		t.Errorf("the next call gave %v", err)
+	}
+}
+
+// entries lays out pairs of a process ID and its bytes as a driver does.
+func entries(stride int, pairs ...uint64) (buffer []byte) {
+	for pair := range slices.Chunk(pairs, 2) {
+		entry := make([]byte, stride)
+		binary.LittleEndian.PutUint32(entry, uint32(pair[0]))
+		binary.LittleEndian.PutUint64(entry[8:], pair[1])
+		buffer = append(buffer, entry...)
+	}
+	return buffer
+}
+
+func TestOnlyEarly535DriversHaveWideEntries(t *testing.T) {
+	for version, want := range map[string]int{"530.41.03": 24, "535.43.02": 32, "535.86.10": 32, "535.104.05": 24, "": 24} {
+		if got := entryBytes("_v3", version); got != want || entryBytes("", version) != 16 {
+			t.Errorf("driver %q: %d bytes, want %d", version, got, want)
+		}
+	}
+}
+
+func TestADeadCardDoesNotEndAMaskOfUUIDs(t *testing.T) {
+	dead, healthy := &Device{Err: ErrLost}, &Device{Card: inventory.Card{Index: 1, UUID: "GPU-b"}}
+	if got := Visible([]*Device{dead, healthy}, "GPU-a,GPU-b"); !slices.Equal(got, []*Device{dead, healthy}) {
+		t.Errorf("got %v", got)
 	}
 }

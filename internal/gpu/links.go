@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
-
 	"github.com/gpuci/gpuci/internal/gpu/links"
+	"github.com/gpuci/gpuci/internal/gpu/nvml"
 )
 
 // The sizes of the affinity masks asked for: the Linux kernel's own limits.

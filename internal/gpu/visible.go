@@ -1,8 +1,6 @@
 package gpu
 
 import (
-	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,24 +9,6 @@ import (
 // MaskVariable names the variable that chooses the cards a process sees.
 const MaskVariable = "CUDA_VISIBLE_DEVICES"
 
-// JobCards returns the cards that this process's CUDA_VISIBLE_DEVICES allows, in its order. It
-// fails if one of them cannot be used.
-func (d *Driver) JobCards() ([]*Device, error) {
-	cards, err := d.Cards()
-	if err != nil {
-		return nil, err
-	}
-	if mask, set := os.LookupEnv(MaskVariable); set {
-		cards = Visible(cards, mask)
-	}
-	for _, card := range cards {
-		if card.Err != nil {
-			return nil, fmt.Errorf("%v: %w", card, card.Err)
-		}
-	}
-	return cards, nil
-}
-
 // Visible applies a device mask as CUDA does. Entries are indices in PCI order, UUID prefixes or
 // MIG names, and the list ends at the first that names no card or more than one. A repeated card
 // counts once.
@@ -36,6 +16,9 @@ func Visible(cards []*Device, mask string) []*Device {
 	var visible []*Device
 	for entry := range strings.SplitSeq(mask, ",") {
 		card := named(cards, strings.TrimSpace(entry))
+		if card == nil && strings.HasPrefix(strings.TrimSpace(entry), "GPU-") {
+			card = unreadable(cards, visible)
+		}
 		if card == nil {
 			break
 		}
@@ -44,6 +27,15 @@ func Visible(cards []*Device, mask string) []*Device {
 		}
 	}
 	return visible
+}
+
+// unreadable returns a card that is too sick to give its UUID, and so may be the one that an entry
+// names. Ending the list there instead would hide the healthy cards after it.
+func unreadable(cards, taken []*Device) *Device {
+	if i := slices.IndexFunc(cards, func(c *Device) bool { return c.UUID == "" && !slices.Contains(taken, c) }); i >= 0 {
+		return cards[i]
+	}
+	return nil
 }
 
 func named(cards []*Device, entry string) *Device {
@@ -71,6 +63,18 @@ func named(cards []*Device, entry string) *Device {
 // Mask returns the value of CUDA_VISIBLE_DEVICES that shows exactly these cards.
 func Mask(cards []*Device) string {
 	return strings.Join(UUIDs(cards), ",")
+}
+
+// OrderSetting makes CUDA number the cards as IndexMask does.
+const OrderSetting = "CUDA_DEVICE_ORDER=PCI_BUS_ID"
+
+// IndexMask is Mask with indices. It is right only beside OrderSetting, and if Job.Numbered is set.
+func IndexMask(cards []*Device) string {
+	indices := make([]string, len(cards))
+	for i, card := range cards {
+		indices[i] = strconv.Itoa(card.Index)
+	}
+	return strings.Join(indices, ",")
 }
 
 // UUIDs returns the cards' UUIDs, in order.

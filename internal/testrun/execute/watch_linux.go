@@ -50,7 +50,7 @@ func (m *machine) describe(rec *record.Record, cards []*gpu.Device) []sample.Car
 	sampled := make([]sample.Card, len(cards))
 	for i, card := range cards {
 		sampled[i] = card
-		rec.Cards = append(rec.Cards, record.Card{UUID: card.UUID, Name: card.Name, Index: card.Index, CapacityMiB: card.CapacityMiB})
+		rec.Cards = append(rec.Cards, record.Card{Card: card.Card})
 	}
 	return sampled
 }

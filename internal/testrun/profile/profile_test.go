@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
@@ -26,7 +27,7 @@ func ran(hour int, peaks ...int64) *record.Record {
 		Passed: true, Method: record.ByDevice, Driver: "570.1",
 	}
 	for _, peak := range peaks {
-		r.Cards = append(r.Cards, record.Card{Name: "card", CapacityMiB: 16000, PeakMiB: &peak, Touched: peak > 0})
+		r.Cards = append(r.Cards, record.Card{Card: inventory.Card{Name: "card", CapacityMiB: 16000}, PeakMiB: &peak, Touched: peak > 0})
 	}
 	return r
 }

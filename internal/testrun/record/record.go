@@ -5,8 +5,11 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 )
 
 // Group says how a test uses the GPUs.
@@ -42,12 +45,16 @@ const (
 type Record struct {
 	Version int    `json:"version"`
 	Test    string `json:"test"`
-	Shard   int    `json:"shard,omitempty"` // Bazel's shard, from 1; 0 when not sharded
-	Run     int    `json:"run,omitempty"`   // Bazel's --runs_per_test number, from 1
-	Attempt int    `json:"attempt"`         // 1, or 2 for the retry alone
+	Shard   int    `json:"shard,omitempty"`  // Bazel's shard, from 1; 0 when not sharded
+	Shards  int    `json:"shards,omitempty"` // how many shards Bazel made of the test
+	Run     int    `json:"run,omitempty"`    // Bazel's --runs_per_test number, from 1
+	Attempt int    `json:"attempt"`          // from 1
 
 	Group     Group `json:"group"`                // what it ran as
-	BudgetMiB int64 `json:"budget_mib,omitempty"` // on each card, when shared
+	BudgetMiB int64 `json:"budget_mib,omitempty"` // on each card, when shared; the largest if they differ
+	// Pooled marks a run with no budget inside cards that its runner held. Its group is Exclusive,
+	// but it may have had neighbours.
+	Pooled bool `json:"pooled,omitempty"`
 
 	Host   string `json:"host,omitempty"`
 	Driver string `json:"driver,omitempty"`
@@ -57,6 +64,15 @@ type Record struct {
 
 	Method   Method `json:"method"`
 	Distrust string `json:"distrust,omitempty"`
+	// Coarse says that the samples may have missed the peak, which is then only a lower bound: it may
+	// raise a budget, and must never lower one.
+	Coarse bool `json:"coarse,omitempty"`
+	// Escaped lists the UUIDs of cards that the test used although it was not given them. Its
+	// method is then Unmeasured.
+	Escaped []string `json:"escaped,omitempty"`
+	// LeftoverMiB is the most memory that it met on a card with no neighbour to account for it:
+	// that of ended tests, freed late, or of programs outside gpuci.
+	LeftoverMiB int64 `json:"leftover_mib,omitempty"`
 	// Neighbours names the tests that held one of its cards while it ran, up to a limit.
 	Neighbours []string `json:"neighbours,omitempty"`
 
@@ -73,20 +89,24 @@ type Record struct {
 	TimedOut    bool   `json:"timed_out,omitempty"`
 	Interrupted bool   `json:"interrupted,omitempty"`   // stopped from outside: says nothing of the test
 	OutOfMemory string `json:"out_of_memory,omitempty"` // for a failed run, the evidence of exhaustion
-	Retried     bool   `json:"retried,omitempty"`       // a run alone followed, and gives the verdict
-	Leaked      int    `json:"leaked,omitempty"`        // processes that it left behind
+	Retried     bool   `json:"retried,omitempty"`       // another attempt followed, and gives the verdict
+	// MachineFault is how a card or the driver failed during the run, which is then Interrupted too.
+	MachineFault string `json:"machine_fault,omitempty"`
+	Leaked       int    `json:"leaked,omitempty"` // processes that it left behind
 }
 
 // Card is what a run did on one card.
 type Card struct {
-	UUID        string `json:"uuid"`
-	Name        string `json:"name"`
-	Index       int    `json:"index"` // in PCI order on the host
-	CapacityMiB int64  `json:"capacity_mib"`
+	inventory.Card
+	// BudgetMiB is set if the test's cards had different budgets.
+	BudgetMiB int64 `json:"budget_mib,omitempty"`
 
 	// Touched is whether the test was seen on the card. False is certain only if PeakMiB is set.
 	Touched bool   `json:"touched"`
 	PeakMiB *int64 `json:"peak_mib,omitempty"`
+	// UnseenMiB is how far the card's memory rose between two process lists without showing in
+	// either. The test or a neighbour did that, so the true peak may be that much higher.
+	UnseenMiB int64 `json:"unseen_mib,omitempty"`
 	// Utilization is absent unless the test had the card to itself and the driver reports it.
 	Utilization *Utilization `json:"utilization,omitempty"`
 }
@@ -121,8 +141,25 @@ func (r *Record) CardsTouched() int {
 	return count
 }
 
+// Crowded reports whether the run had less than its cards to itself, so that a failure may not be
+// the test's own.
+func (r *Record) Crowded() bool { return len(r.Neighbours) > 0 || r.LeftoverMiB > 0 }
+
 // Overran reports whether a shared test was seen above its budget.
 func (r *Record) Overran() bool {
-	peak, known := r.PeakMiB()
-	return r.Group == Shared && known && peak > r.BudgetMiB
+	_, _, overran := r.Overrun()
+	return overran
+}
+
+// Overrun returns the peak and the budget of the card on which a shared test was furthest above it.
+func (r *Record) Overrun() (peakMiB, budgetMiB int64, overran bool) {
+	if _, known := r.PeakMiB(); r.Group != Shared || !known {
+		return 0, 0, false
+	}
+	for _, card := range r.Cards {
+		if budget := cmp.Or(card.BudgetMiB, r.BudgetMiB); *card.PeakMiB-budget > peakMiB-budgetMiB {
+			peakMiB, budgetMiB = *card.PeakMiB, budget
+		}
+	}
+	return peakMiB, budgetMiB, peakMiB > budgetMiB
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 	"github.com/gpuci/gpuci/internal/testrun/schedule"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
@@ -28,7 +29,7 @@ func ran(name string, start, seconds float64, budget, peak int64) *record.Record
 	return &record.Record{
 		Test: name, Attempt: 1, Group: record.Shared, BudgetMiB: budget, Method: record.ByProcess, Passed: true,
 		Start: noon.Add(span(start)), Seconds: seconds,
-		Cards: []record.Card{{UUID: "GPU-a", Name: "Card " + hostile, CapacityMiB: 1000, Touched: true, PeakMiB: &peak}},
+		Cards: []record.Card{{Card: inventory.Card{UUID: "GPU-a", Name: "Card " + hostile, CapacityMiB: 1000}, Touched: true, PeakMiB: &peak}},
 	}
 }
 
