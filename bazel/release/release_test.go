@@ -19,7 +19,7 @@ import (
 	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
-var tools = []string{"gpuci-bench", "gpuci-profiler", "gpuci-ruler", "gpuci-runner", "gpuci-topology", "gpuci-wrapper"}
+var tools = []string{"gpuci", "gpuci-bench", "gpuci-profiler", "gpuci-ruler", "gpuci-runner", "gpuci-topology", "gpuci-wrapper"}
 
 // installer returns what `bazel run //:install -- ARGS` runs when it is typed in the folder dir.
 func installer(t *testing.T, dir string, args ...string) *exec.Cmd {
@@ -68,6 +68,25 @@ func TestInstalledTools(t *testing.T) {
 		}
 		for _, tie := range tiesToBuildMachine(t, path) {
 			t.Errorf("%s has %s", tool, tie)
+		}
+	}
+}
+
+func TestProgramsShareOneFileAndSurviveRenaming(t *testing.T) {
+	dir := t.TempDir()
+	output(t, installer(t, dir, "."))
+	t.Chdir(filepath.Join(dir, "bin"))
+	whole, err1 := os.Stat("gpuci")
+	ruler, err2 := os.Stat("gpuci-ruler")
+	if err := errors.Join(err1, err2, os.Symlink("gpuci-ruler", "make-rules"), os.Link("gpuci-ruler", "ruler_1.2")); err != nil {
+		t.Fatal(err)
+	}
+	if !os.SameFile(whole, ruler) {
+		t.Error("gpuci-ruler is a copy")
+	}
+	for _, name := range []string{"./make-rules", "./ruler_1.2"} {
+		if got := output(t, exec.Command(name, "--version")); !strings.HasPrefix(got, "gpuci-ruler ") {
+			t.Errorf("%s --version = %q", name, got)
 		}
 	}
 }

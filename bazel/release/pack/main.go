@@ -3,12 +3,14 @@
 // Usage: pack OUTPUT [NAME SOURCE]...
 //
 // Entries are sorted by name, belong to root, and carry one fixed time. A file that is an ELF
-// object or starts with "#!" is executable.
+// object or starts with "#!" is executable. A source that is given several times is stored once,
+// and its other names are hard links.
 package main
 
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -50,15 +52,19 @@ func run(args []string) error {
 func write(w io.Writer, sources map[string]string) error {
 	zipped := gzip.NewWriter(w)
 	archive := tar.NewWriter(zipped)
+	storedAs := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
-		if err := add(archive, name, sources[name]); err != nil {
+		source := sources[name]
+		if err := add(archive, name, source, storedAs[source]); err != nil {
 			return err
 		}
+		storedAs[source] = cmp.Or(storedAs[source], name)
 	}
 	return errors.Join(archive.Close(), zipped.Close())
 }
 
-func add(archive *tar.Writer, name, source string) error {
+// add stores a source, or a link to it if it has been stored under another name.
+func add(archive *tar.Writer, name, source, storedAs string) error {
 	content, err := os.ReadFile(source)
 	if err != nil {
 		return err
@@ -67,6 +73,9 @@ func add(archive *tar.Writer, name, source string) error {
 	// The source's own mode says nothing: Bazel makes every output executable.
 	if bytes.HasPrefix(content, []byte("\x7fELF")) || bytes.HasPrefix(content, []byte("#!")) {
 		header.Mode = 0o755
+	}
+	if storedAs != "" {
+		header.Typeflag, header.Linkname, header.Size, content = tar.TypeLink, storedAs, 0, nil
 	}
 	if err := archive.WriteHeader(header); err != nil {
 		return err

@@ -2,8 +2,6 @@
 package gpuci
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/gpuci/gpuci/internal/cli"
@@ -11,6 +9,7 @@ import (
 	"github.com/gpuci/gpuci/internal/cmd/profiler"
 	"github.com/gpuci/gpuci/internal/cmd/ruler"
 	"github.com/gpuci/gpuci/internal/cmd/runner"
+	"github.com/gpuci/gpuci/internal/cmd/status"
 	"github.com/gpuci/gpuci/internal/cmd/topology"
 	"github.com/gpuci/gpuci/internal/cmd/wrapper"
 )
@@ -18,6 +17,10 @@ import (
 // Main runs the program and returns the exit status. argv starts with the program's name.
 func Main(argv []string) int {
 	args := argv[1:]
+	if main := separateProgram(argv[0]); main != nil {
+		return main(args)
+	}
+	// gpuci gives itself to Bazel as the wrapper, so that it needs no other file beside it.
 	if len(args) > 0 && args[0] == "wrap" {
 		return wrapper.Main(args[1:])
 	}
@@ -27,9 +30,12 @@ func Main(argv []string) int {
 // NewCommand returns the root command.
 func NewCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "gpuci",
-		Short: "Run GPU test suites on shared cards, and check machines and jobs",
+		Use:     "gpuci",
+		Short:   "Run GPU test suites on shared cards, and check machines and jobs",
+		Long:    description,
+		Example: examples,
 	}
+	root.AddCommand(status.NewCommand(), status.NewDoctorCommand())
 	root.AddCommand(
 		named("profile", profiler.NewCommand()),
 		named("rules", ruler.NewCommand()),
@@ -37,11 +43,6 @@ func NewCommand() *cobra.Command {
 		named("bench", bench.NewCommand()),
 		named("topology", topology.NewCommand()),
 	)
+	arrangeHelp(root)
 	return root
-}
-
-// named turns one of the separate programs into a subcommand.
-func named(name string, command *cobra.Command) *cobra.Command {
-	command.Use = name + strings.TrimPrefix(command.Use, command.Name())
-	return command
 }

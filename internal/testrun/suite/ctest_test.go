@@ -73,7 +73,7 @@ func TestPresetGivesWhatCTestGives(t *testing.T) {
 		"CMakePresets.json": "\ufeff" + `{"version": 9, "include": ["${sourceDir}/more/base.json"],
 			"configurePresets": [{"name": "gpu", "inherits": "base", "environment": {"P_DROPPED": "x"}}]}`,
 		"more/base.json": `{"version": 12,
-			"configurePresets": [{"name": "base", "hidden": true, "generator": "Ninja", "binaryDir": "${fileDir}/../out/${presetName}-$env{P_KIND}",
+			"configurePresets": [{"name": "base", "hidden": true, "generator": "Ninja", "binaryDir": "out/${presetName}-$env{P_KIND}",
 				"environment": {"P_KIND": "fast", "P_NAME": "${presetName}"}}],
 			"testPresets": [
 				{"name": "first", "hidden": true, "configuration": "Debug", "environment": {"P_WINS": "first"},
@@ -159,6 +159,26 @@ func TestWhereTheResourceSpecificationComesFrom(t *testing.T) {
 			}
 			if warned := len(source.Warnings) > 0; count != c.count || warned != (count == "") {
 				t.Errorf("%q groups, want %q; warnings: %q", count, c.count, source.Warnings)
+			}
+		})
+	}
+}
+
+func TestFileDirFollowsTheVersionOfItsFile(t *testing.T) {
+	for version, want := range map[string]string{"11": "top", "12": "included"} {
+		t.Run(version, func(t *testing.T) {
+			inProject(t, map[string]string{
+				"CMakePresets.json": `{"version": 4, "include": ["more/base.json"],
+					"configurePresets": [{"name": "c", "inherits": "base"}], "testPresets": [{"name": "t", "configurePreset": "c"}]}`,
+				"more/base.json": `{"version": ` + version + `,
+					"configurePresets": [{"name": "base", "hidden": true, "generator": "Ninja", "binaryDir": "${fileDir}/b"}]}`,
+				"b/CTestTestfile.cmake":      "add_test(top true)",
+				"more/b/CTestTestfile.cmake": "add_test(included true)",
+			})
+			source := &Source{Preset: "t"}
+			test := list(t, source)[0]
+			if settings, err := source.ctestSettings(); err != nil || test.Name != want || settings.build != test.Dir {
+				t.Errorf("ctest found %s in %s, and the preset was read as %+v, %v", test.Name, test.Dir, settings, err)
 			}
 		})
 	}
