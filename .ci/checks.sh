@@ -3,7 +3,7 @@
 
 # `race` replaces Bazel's Go outputs, so it comes last.
 bazel_checks=(test gazelle remote adopt race)
-source_checks=(layers buildifier shellcheck python workflow modules vet golangci windows)
+source_checks=(layers links buildifier shellcheck python workflow modules vet golangci windows)
 
 check_test() {
   tools/bazel test //... --config=gpu
@@ -39,6 +39,10 @@ check_layers() {
   if git grep -nE '//:__subpackages__|//visibility:public' -- internal/{bench,cmd,testrun,topology}; then
     die "give these the visibility of their product, from internal/BUILD.bazel" 1
   fi
+}
+
+check_links() {
+  files '*.md' ':!*/testdata/*' | xargs -0 "$prefix/bin/python3" .ci/links.py
 }
 
 check_shellcheck() {
