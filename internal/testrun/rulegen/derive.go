@@ -72,7 +72,7 @@ func withExpectations(rule rules.Rule, test profile.Test, previous rules.Rule) r
 	}
 	rule.PeakMiB = peak
 	// A kept peak never understates, because it picks the card for an exclusive test.
-	if previous.Binding() == rule.Binding() && (previous.PeakMiB >= peak || rule.Group == rules.Shared) {
+	if previous.SameBinding(rule) && (previous.PeakMiB >= peak || rule.Group == rules.Shared) {
 		rule.PeakMiB = keepNear(previous.PeakMiB, peak, StepMiB)
 	}
 	rule.Seconds = keepNear(previous.Seconds, test.Seconds, 0.02)

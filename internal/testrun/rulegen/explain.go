@@ -20,7 +20,7 @@ func Explain(p *profile.Profile, name string, options Options) string {
 		steps = append(steps, fmt.Sprintf("Measured on %s, driver %s, by the %s method; runs kept: %d.", test.Card, test.Driver, test.Method, len(test.Runs)))
 	}
 	rule := decide(p, name, cardMemory(p, options), options, &steps)
-	if previous, ok := options.Previous.Lookup(name); ok && previous.Binding() != rule.Binding() {
+	if previous, ok := options.Previous.Lookup(name); ok && !previous.SameBinding(rule) {
 		steps = append(steps, "The rule in force is stale: "+Describe(previous)+".")
 	}
 	if similar := similarNames(p, name); !measured && similar != "" {
@@ -63,7 +63,7 @@ func Summary(set, previous *rules.Set) string {
 	changed := 0
 	for name, rule := range set.Tests {
 		groups[rule.Group]++
-		if old, ok := previous.Lookup(name); !ok || old.Binding() != rule.Binding() {
+		if old, ok := previous.Lookup(name); !ok || !old.SameBinding(rule) {
 			changed++
 		}
 	}

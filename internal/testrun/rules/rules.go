@@ -2,13 +2,14 @@
 // that a scheduler plans with.
 //
 // A test that the rules lack is exclusive on all the job's cards. The wrapper links this package,
-// so it only reads and looks up; package ruler makes rules.
+// so it only reads and looks up; package rulegen makes rules.
 package rules
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/testrun/record"
@@ -35,6 +36,9 @@ const (
 	MaxCPUs      = 10_000
 )
 
+// MaxTests is the most tests that a rules file may hold.
+const MaxTests = 1_000_000
+
 const kind = "rules"
 
 // Set is a rules file.
@@ -46,12 +50,17 @@ type Set struct {
 	Version       int             `json:"version"`
 }
 
-// Rule is what one test gets. Only Group, MemoryMiB and GPUs bind; the rest are expectations, and
-// 0 where unknown.
+// Rule is what one test needs. The first block of fields is binding: the test is given that. The
+// second holds expectations that a scheduler plans with, which are 0 where unknown.
 type Rule struct {
 	Group     Group `json:"group"`
 	MemoryMiB int64 `json:"memory_mib"` // the budget on each card; 0 unless shared
 	GPUs      int   `json:"gpus"`       // 0 for a cpu test; may be AllGPUs for an exclusive one
+	// CardsMiB gives a shared test a budget for each card, in the order in which it sees them.
+	// MemoryMiB is the largest of them, so a reader that ignores this field is safe.
+	CardsMiB []int64 `json:"cards_mib,omitempty"`
+	// Shards gives each shard of a Bazel test a rule of its own. The outer rule suits any of them.
+	Shards []Rule `json:"shards,omitempty"`
 
 	Reason        string  `json:"reason,omitempty"`
 	PeakMiB       int64   `json:"peak_memory_mib,omitempty"`
@@ -73,7 +82,7 @@ func New() *Set {
 
 // Load reads a rules file. Its errors name the file and line.
 func Load(path string) (*Set, error) {
-	data, err := document.ReadText(path)
+	data, err := document.JSON.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +91,9 @@ func Load(path string) (*Set, error) {
 
 // Decode is Load for text that has been read; path is for errors.
 func Decode(path string, data []byte) (*Set, error) {
+	if _, err := Entries(path, data, MaxTests); err != nil {
+		return nil, err
+	}
 	set := &Set{Kind: kind}
 	if err := document.DecodeJSON(path, data, set); err != nil {
 		return nil, err
@@ -120,7 +132,7 @@ func (r Rule) Check() error {
 	if r.Group == Shared && r.MemoryMiB == 0 {
 		return errors.New("a shared test needs a budget in memory_mib")
 	}
-	return cmp.Or(
+	return cmp.Or(r.checkCards(), r.checkShards(),
 		within("gpus", r.GPUs, MaxGPUs), within("memory_mib", r.MemoryMiB, MaxMemoryMiB),
 		within("peak_memory_mib", r.PeakMiB, MaxMemoryMiB), within("host_memory_mib", r.HostMemoryMiB, MaxMemoryMiB),
 		within("seconds", r.Seconds, MaxSeconds), within("cpus", r.CPUs, MaxCPUs), within("gpu_percent", r.GPUPercent, 100))
@@ -133,9 +145,10 @@ func within[T int | int64 | float64](key string, value, most T) error {
 	return nil
 }
 
-// Binding returns the rule without its expectations and reason.
-func (r Rule) Binding() Rule {
-	return Rule{Group: r.Group, MemoryMiB: r.MemoryMiB, GPUs: r.GPUs}
+// SameBinding reports whether two rules give a test the same, whatever they expect of it.
+func (r Rule) SameBinding(other Rule) bool {
+	return r.Group == other.Group && r.MemoryMiB == other.MemoryMiB && r.GPUs == other.GPUs &&
+		slices.Equal(r.CardsMiB, other.CardsMiB) && slices.EqualFunc(r.Shards, other.Shards, Rule.SameBinding)
 }
 
 // Lookup returns a test's rule, or Unmeasured and false. A nil set has no rules. A Bazel label of

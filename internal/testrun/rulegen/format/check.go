@@ -41,7 +41,7 @@ func withOldExpectations(set, old *rules.Set) *rules.Set {
 	merged := *set
 	merged.Tests = maps.Clone(set.Tests)
 	for name, rule := range set.Tests {
-		if kept, ok := old.Lookup(name); ok && kept.Binding() == rule.Binding() {
+		if kept, ok := old.Lookup(name); ok && kept.SameBinding(rule) {
 			merged.Tests[name] = kept
 		}
 	}

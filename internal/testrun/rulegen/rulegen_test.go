@@ -1,6 +1,7 @@
 package rulegen
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -81,7 +82,7 @@ func TestGroups(t *testing.T) {
 		if Describe(rule) != c.want {
 			t.Errorf("%s: got %s, want %s", name, Describe(rule), c.want)
 		}
-		if again, _ := derive(t, c.test, rule, ""); again != rule {
+		if again, _ := derive(t, c.test, rule, ""); !reflect.DeepEqual(again, rule) {
 			t.Errorf("%s: a second pass turns %+v into %+v", name, rule, again)
 		}
 	}
@@ -188,11 +189,11 @@ func TestExpectationsFollowOnlyRealChanges(t *testing.T) {
 		Group: rules.Shared, MemoryMiB: 1056, GPUs: 1, Reason: "fits beside others",
 		PeakMiB: 1000, Seconds: 10, CPUs: 2.5, HostMemoryMiB: 300, GPUPercent: 20,
 	}
-	if first != want {
+	if !reflect.DeepEqual(first, want) {
 		t.Errorf("got %+v", first)
 	}
 	test.Seconds, *test.PeakMiB, test.HostMemoryMiB = 10.5, 1010, 310
-	if noisy, _ := derive(t, test, first, ""); noisy != first {
+	if noisy, _ := derive(t, test, first, ""); !reflect.DeepEqual(noisy, first) {
 		t.Errorf("noise gave %+v", noisy)
 	}
 	test.Seconds = 20
