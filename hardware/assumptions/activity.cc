@@ -105,6 +105,24 @@ ASSUME(processes_apart, "Each process is listed once with its own memory, and as
   if (mib_of(getpid()) > 0) EXPECT_WITHIN(mib_of(other.pid()) - mib_of(getpid()), 1024 - 32, 1024 + 32);
 }
 
+ASSUME(processes_without_managed, "Managed memory that the card has written counts for the card, but not for its process") {
+  nvmlDevice_t card = MeteredCard();
+  use_card(0);
+  if (!Attribute(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)) Skip("the card has no managed memory");
+  auto listed_mib = [&] {
+    double sum = 0;
+    for (const nvmlProcessInfo_t& process : Processes(card)) sum += process.usedGpuMemory / MIB;
+    return sum;
+  };
+  double used = SettledMiB(card), listed = listed_mib();
+  CUdeviceptr buffer;
+  OK(cuMemAllocManaged(&buffer, 128 * MIB, CU_MEM_ATTACH_GLOBAL));
+  OK(cuMemsetD8(buffer, 0, 128 * MIB));
+  OK(cuCtxSynchronize());
+  EXPECT_WITHIN(SettledMiB(card) - used, 128, 128 + 32);
+  EXPECT_WITHIN(listed_mib() - listed, 0, 32);
+}
+
 ASSUME(compute_mode, "A second process gets a context unless the compute mode is exclusive, and then error 46") {
   Child second([] {
     CUcontext context;

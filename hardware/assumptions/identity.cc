@@ -155,6 +155,10 @@ ASSUME(mig_instance, "A process sees one MIG instance, which reports memory but 
     found += result == NVML_SUCCESS && Uuid(listed) == Uuid(instance);
   }
   EXPECT_EQ(found, 1);
+  unsigned gpu_instance, compute_instance;
+  OK(nvmlDeviceGetGpuInstanceId(instance, &gpu_instance));
+  OK(nvmlDeviceGetComputeInstanceId(instance, &compute_instance));
+  Note("GPU instance %u, compute instance %u", gpu_instance, compute_instance);
   EXPECT_EQ(nvmlDeviceGetUtilizationRates(card, &rates), NVML_ERROR_NOT_SUPPORTED);
   Note("%.0f MiB used", UsedMiB(instance));
 }

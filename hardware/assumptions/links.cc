@@ -125,3 +125,41 @@ ASSUME(health, "Throttle reasons and the PCIe link can be read, and the link is 
   EXPECT_WITHIN(width, 1, max_width);
   EXPECT_WITHIN(generation, 1, max_generation);
 }
+
+ASSUME(memory_errors, "Errors since the driver was loaded are among a card's lifetime errors, and remapped rows can be read") {
+  nvmlDevice_t card = WholeCard();
+  unsigned long long recent, lifetime;
+  unsigned corrected, uncorrected, pending, failed;
+  nvmlEnableState_t retiring;
+  NeedSupport(nvmlDeviceGetTotalEccErrors(card, NVML_MEMORY_ERROR_TYPE_UNCORRECTED, NVML_VOLATILE_ECC, &recent));
+  NeedSupport(nvmlDeviceGetTotalEccErrors(card, NVML_MEMORY_ERROR_TYPE_UNCORRECTED, NVML_AGGREGATE_ECC, &lifetime));
+  Note("%llu uncorrected, %llu in its lifetime", recent, lifetime);
+  EXPECT(recent <= lifetime);
+  if (nvmlDeviceGetRetiredPagesPendingStatus(card, &retiring) == NVML_SUCCESS) Note("retirement pending %d", retiring);
+  NeedSupport(nvmlDeviceGetRemappedRows(card, &corrected, &uncorrected, &pending, &failed));
+  Note("remap pending %u, failed %u", pending, failed);
+}
+
+ASSUME(recovery_action, "The recovery that the driver asks for is a field with a status of its own") {
+  nvmlFieldValue_t field = {};
+  field.fieldId = NVML_FI_DEV_GET_GPU_RECOVERY_ACTION;
+  NeedSupport(nvmlDeviceGetFieldValues(WholeCard(), 1, &field));
+  if (field.nvmlReturn != NVML_SUCCESS) Skip("the driver does not know the field");
+  Note("action %u", field.value.uiVal);
+  EXPECT_EQ(field.valueType, NVML_VALUE_TYPE_UNSIGNED_INT);
+}
+
+ASSUME(fabric_ready, "Where CUDA starts, a card has no fabric or has joined it, by both versions of the call") {
+  nvmlDevice_t card = WholeCard();
+  nvmlGpuFabricInfo_t older;
+  NeedSupport(nvmlDeviceGetGpuFabricInfo(card, &older));
+  EXPECT(older.state == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED || older.state == NVML_GPU_FABRIC_STATE_COMPLETED);
+  int version;
+  OK(cuDriverGetVersion(&version));
+  if (version < 12040) Skip("the driver has only the first version");
+  nvmlGpuFabricInfoV_t newer = {};
+  newer.version = nvmlGpuFabricInfo_v2;
+  NeedSupport(nvmlDeviceGetGpuFabricInfoV(card, &newer));
+  Note("state %u, health mask %#x", newer.state, newer.healthMask);
+  EXPECT_EQ(newer.state, older.state);
+}

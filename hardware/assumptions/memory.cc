@@ -139,3 +139,12 @@ ASSUME(memory_shared, "Processes share a card's memory, and a full card refuses 
 ASSUME(memory_after_exit, "A process that exits without freeing gives everything back") { ExpectFreedAfter(&Child::Exit); }
 
 ASSUME(memory_after_kill, "A killed process gives everything back") { ExpectFreedAfter(&Child::Kill); }
+
+ASSUME(memory_range, "An address inside an allocation leads to its start and size, and a made-up IPC handle to nothing") {
+  use_card(0);
+  CUdeviceptr buffer = Allocate(4 * MIB), start;
+  size_t bytes;
+  OK(cuMemGetAddressRange(&start, &bytes, buffer + MIB));
+  EXPECT(start == buffer && bytes == 4 * MIB);
+  EXPECT(cuIpcOpenMemHandle(&start, {}, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) != CUDA_SUCCESS);
+}

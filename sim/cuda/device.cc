@@ -31,9 +31,10 @@ int Attribute(const Card& card, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return kComputeMinor;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: return card.bus;
     case CU_DEVICE_ATTRIBUTE_INTEGRATED: return card.integrated;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: return card.one_process ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: return static_cast<int>(card.mode);
     case CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT: return 2;
     case CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS:
+    case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY:
     case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING: return 1;
     default: return 0;

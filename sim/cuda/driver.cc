@@ -19,8 +19,14 @@ CUresult Inject(const char* call, int card) {
   Faults faults = Stall(call, card);
   if (card != kAnyCard && faults.Find("lost", card, call)) return CUDA_ERROR_UNKNOWN;
   if (faults.Find("unsupported", card, call)) return CUDA_ERROR_NOT_SUPPORTED;
-  const Fault* failure = faults.Find("fail", card, call);
-  return failure ? static_cast<CUresult>(failure->code) : CUDA_SUCCESS;
+  return static_cast<CUresult>(faults.Failure(card, call));
+}
+
+// CUDA does not start until the fabric manager has registered every card that the process sees.
+bool FabricIsReady(const Card& card) {
+  Faults faults;
+  const Fault* fabric = faults.Find("fabric", card.index);
+  return !fabric || (fabric->state == FabricState::kCompleted && fabric->code == 0);
 }
 
 // Gives NVML a thread to name in place of the process. Signals stay with the program's own threads.
@@ -37,6 +43,10 @@ CUresult Initialise() {
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
   SleepFor(Delays().start);
   if (CUresult error = VisibleCards(TheDriver().devices)) return error;
+  for (const Card* card : TheDriver().devices) {
+    if (!FabricIsReady(*card)) return CUDA_ERROR_SYSTEM_NOT_READY;
+    SleepFor(Delays().open);
+  }
   for (const Card* card : TheDriver().devices) ChargeInitialisation(*card);
   if (ProcessReporting().thread_ids) StartIdleThread();
   initialised = true;

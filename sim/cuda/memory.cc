@@ -34,6 +34,14 @@ uint64_t Map(Context& context, uint64_t bytes, bool pinned) {
   return address;
 }
 
+CUresult Allocate(Context& context, CUdeviceptr* pointer, size_t bytes, bool managed) {
+  if (!Charge(*context.slot, *context.card, WholePages(bytes), managed)) return CUDA_ERROR_OUT_OF_MEMORY;
+  *pointer = Map(context, bytes, false);
+  if (!*pointer) Fatal("the host has no address space for " + std::to_string(bytes) + " bytes of device memory");
+  Allocations()[*pointer]->managed = managed;
+  return CUDA_SUCCESS;
+}
+
 CUresult Free(uint64_t address, bool pinned) {
   std::shared_ptr<Allocation> allocation = Locate({address, 1, false}).allocation;
   if (!allocation || allocation->address != address || allocation->pinned != pinned) return CUDA_ERROR_INVALID_VALUE;
@@ -41,7 +49,7 @@ CUresult Free(uint64_t address, bool pinned) {
   // Another thread may have freed it while this one waited.
   if (!Allocations().erase(address)) return CUDA_ERROR_INVALID_VALUE;
   ForgetLaunches({address, allocation->bytes, true});
-  if (!pinned) Refund(*allocation->context->slot, WholePages(allocation->bytes));
+  if (!pinned) Refund(*allocation->context->slot, WholePages(allocation->bytes), allocation->managed);
   return CUDA_SUCCESS;
 }
 
@@ -84,12 +92,28 @@ CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr* pointer, size_t bytes) {
-  return InContext(__func__, pointer && bytes, [&](Context& context) {
-    if (!Charge(*context.slot, *context.card, WholePages(bytes))) return CUDA_ERROR_OUT_OF_MEMORY;
-    *pointer = Map(context, bytes, false);
-    if (!*pointer) Fatal("the host has no address space for " + std::to_string(bytes) + " bytes of device memory");
+  return InContext(__func__, pointer && bytes, [&](Context& context) { return Allocate(context, pointer, bytes, false); });
+}
+
+// Managed memory is on the card from the start, as if a kernel had touched it, and is never evicted.
+CUresult cuMemAllocManaged(CUdeviceptr* pointer, size_t bytes, unsigned flags) {
+  bool valid = pointer && bytes && (flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
+  return InContext(__func__, valid, [&](Context& context) { return Allocate(context, pointer, bytes, true); });
+}
+
+CUresult cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* bytes, CUdeviceptr pointer) {
+  return InContext(__func__, true, [&](Context&) {
+    std::shared_ptr<Allocation> allocation = Locate({pointer, 1, false}).allocation;
+    if (!allocation) return CUDA_ERROR_NOT_FOUND;
+    if (base) *base = allocation->address;
+    if (bytes) *bytes = allocation->bytes;
     return CUDA_SUCCESS;
   });
+}
+
+// Numba looks this call up when it starts. No handle is valid, because this driver exports none.
+CUresult cuIpcOpenMemHandle_v2(CUdeviceptr* pointer, CUipcMemHandle, unsigned) {
+  return InContext(__func__, pointer, [](Context&) { return CUDA_ERROR_INVALID_VALUE; });
 }
 
 CUresult cuMemFree_v2(CUdeviceptr pointer) {

@@ -12,6 +12,7 @@ struct Allocation {
   Context* context;
   bool pinned;
   uint64_t address, bytes;
+  bool managed = false;
 };
 
 // A span, and the allocation that holds all of it: null if none does. Queued work keeps its

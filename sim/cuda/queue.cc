@@ -34,8 +34,8 @@ bool Run(const Work& work, int card) {
   if (!work.run || TheDriver().poison) return true;
   Faults faults;
   if (faults.Find("hang", card, work.kind)) return false;
-  const Fault* failure = faults.Find("fail", card, work.kind);
-  CUresult error = failure ? static_cast<CUresult>(failure->code) : (Unlocked(), work.run());
+  CUresult error = static_cast<CUresult>(faults.Failure(card, work.kind));
+  if (!error) error = (Unlocked(), work.run());
   if (error) TheDriver().poison = error;
   return true;
 }

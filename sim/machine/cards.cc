@@ -29,7 +29,9 @@ void Apply(const Option& option, Card& card) {
   else if (key == "l2") card.l2 = ParseSize(value, kSource);
   else if (key == "bandwidth") card.bandwidth = ParsePositive(value, kSource);
   else if (key == "integrated") card.integrated = true;
-  else if (key == "exclusive-process") card.one_process = true;
+  else if (key == "exclusive-process") card.mode = ComputeMode::kExclusiveProcess;
+  else if (key == "prohibited") card.mode = ComputeMode::kProhibited;
+  else if (key == "compute-instances") card.compute_instances = ParseUpTo(option, 7, kSource);
   else if (key == "idle-nvlinks") card.idle_nvlinks = ParseUpTo(option, 18, kSource);
   else if (key == "mig") card.instances.resize(ParseUpTo(option, 7, kSource));
   else if (key == "bus") card.bus = ParseUpTo(option, 255, kSource);
@@ -49,12 +51,17 @@ std::string Uuid(const char* kind, int index, int instance) {
 void Partition(Card& card) {
   std::vector<Card> instances;
   instances.swap(card.instances);
+  size_t gpu_instances = instances.size();
+  instances.resize(gpu_instances * card.compute_instances);
+  if (instances.size() > 7) Fatal(std::string(kSource) + ": a card has at most 7 MIG devices");
   for (size_t i = 0; i < instances.size(); i++) {
     Card& part = instances[i] = card;
-    part.instance = i;
-    part.total = card.Usable() / instances.size() / kMiB * kMiB;
+    part.instance = i / card.compute_instances;
+    part.compute_instance = i % card.compute_instances;
+    part.total = card.Usable() / gpu_instances / kMiB * kMiB;
     part.reserved = 0;
-    part.name += " MIG 1g." + std::to_string((part.total / kMiB + 512) / 1024) + "gb";
+    part.name += (card.compute_instances > 1 ? " MIG 1c." : " MIG ") + std::to_string(card.compute_instances) + "g." +
+                 std::to_string((part.total / kMiB + 512) / 1024) + "gb";
     part.uuid = Uuid("MIG", card.index, i);
   }
   card.instances.swap(instances);

@@ -9,6 +9,8 @@ struct Reporting {
   bool thread_ids = false;     // A thread's ID stands for its process.
   bool not_available = false;  // Every process holds 2^64-1 bytes.
   bool hidden = false;         // The lists are empty.
+  bool one_process = false;    // All clients are listed as one process, whose ID matches nothing here.
+  bool wide_entries = false;   // Each entry takes 32 bytes, where the header has 24.
 
   // A real driver that behaves so.
   const char* driver_version = "575.57.08";

@@ -18,7 +18,7 @@ namespace sim {
 namespace {
 
 // The number changes with the layout: the default folder outlives a build.
-constexpr char kName[] = "contexts.1";
+constexpr char kName[] = "contexts.2";
 
 std::mutex table_mutex;
 

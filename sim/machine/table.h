@@ -23,7 +23,8 @@ enum class SlotState { kEmpty, kLive, kDead };
 struct Slot {
   std::atomic<SlotState> state;
   std::atomic<uint64_t> bytes;
-  int card, instance;
+  std::atomic<uint64_t> managed;  // The part of bytes that process lists leave out.
+  int card, instance, compute_instance;
   Client client;
   int pid;  // In its own namespace.
   uint64_t serial;

@@ -62,8 +62,10 @@ void ReapLocked() {
   }
 }
 
+uint64_t InUse(const Card& card) { return Sum(card.index, card.instance) + Faults().Resident(card.index); }
+
 bool Fits(const Card& card, uint64_t bytes) {
-  return bytes <= card.Usable() && Sum(card.index, card.instance) <= card.Usable() - bytes;
+  return bytes <= card.Usable() && InUse(card) <= card.Usable() - bytes;
 }
 
 Client ThisClient() {
@@ -89,7 +91,8 @@ Slot& ClaimSlot(const Card& card, Client client) {
     Slot& slot = table.slots[i];
     if (slot.state != SlotState::kEmpty || !Own(slot)) continue;
     if (i >= table.slots_in_use) table.slots_in_use = i + 1;
-    slot.bytes = 0;
+    slot.bytes = slot.managed = 0;
+    slot.compute_instance = card.compute_instance;
     slot.card = card.index;
     slot.instance = card.instance;
     slot.client = client;
@@ -115,7 +118,7 @@ void Reap() {
 uint64_t Used(const Card& card) {
   Reap();
   // Without the lock, the sum can count both a free and the allocation that it made room for.
-  return std::min(Sum(card.index, card.instance), card.Usable());
+  return std::min(InUse(card), card.Usable());
 }
 
 std::vector<Holder> Holders(const Card& card) {
@@ -124,7 +127,8 @@ std::vector<Holder> Holders(const Card& card) {
   for (const Slot& slot : UsedSlots()) {
     if (slot.state != SlotState::kLive || !IsOn(slot, card.index, card.instance)) continue;
     int pid = Owner(slot);
-    if (pid != kNoOwner) holders.push_back({pid, slot.pid, slot.client, slot.instance, slot.bytes});
+    uint64_t bytes = slot.bytes, managed = std::min<uint64_t>(slot.managed, bytes);
+    if (pid != kNoOwner) holders.push_back({pid, slot.pid, slot.client, slot.instance, slot.compute_instance, bytes - managed});
   }
   return holders;
 }
@@ -144,7 +148,8 @@ Opening OpenContext(const Card& card) {
   WaitForGlobalLock();
   TableLock lock;
   ReapLocked();
-  if (card.one_process && HasOtherProcess(card)) return {nullptr, true};
+  if (card.mode == ComputeMode::kProhibited) return {nullptr, true};
+  if (card.mode == ComputeMode::kExclusiveProcess && HasOtherProcess(card)) return {nullptr, true};
   Slot& slot = ClaimSlot(card, ThisClient());
   if (!Fits(card, card.context)) {
     Note("oom", slot, card.context);
@@ -171,19 +176,21 @@ void AbandonContext(Slot& slot) {
   ReapLocked();
 }
 
-bool Charge(Slot& slot, const Card& card, uint64_t bytes) {
+bool Charge(Slot& slot, const Card& card, uint64_t bytes, bool managed) {
   WaitForGlobalLock();
   TableLock lock;
   ReapLocked();
   bool fits = Fits(card, bytes);
+  if (fits && managed) slot.managed += bytes;
   if (fits) slot.bytes += bytes;
   Note(fits ? "alloc" : "oom", slot, bytes);
   return fits;
 }
 
-void Refund(Slot& slot, uint64_t bytes) {
+void Refund(Slot& slot, uint64_t bytes, bool managed) {
   TableLock lock;
   slot.bytes -= bytes;
+  if (managed) slot.managed -= bytes;
   Note("free", slot, bytes);
 }
 

@@ -11,15 +11,15 @@ namespace sim {
 // Frees what the dead held, and nothing more.
 void Reap();
 
-// The bytes that contexts hold on a card, without what the driver reserves.
+// The bytes that contexts and "resident" faults hold on a card, without what the driver reserves.
 uint64_t Used(const Card& card);
 
 struct Holder {
   int pid;  // In this namespace; 0 if it has none here.
   int own_pid;
   Client client;
-  int instance;
-  uint64_t bytes;
+  int instance, compute_instance;
+  uint64_t bytes;  // Without managed memory.
 };
 
 // The live contexts on a card.
@@ -30,7 +30,7 @@ void ChargeInitialisation(const Card& card);
 
 struct Opening {
   Slot* slot = nullptr;  // Null if the card has no room, or is taken.
-  bool taken = false;    // By another process, on a card that allows only one.
+  bool taken = false;    // The card's compute mode refuses this process.
 };
 
 // Charges a new context to this process.
@@ -43,7 +43,7 @@ void CloseContext(Slot& slot, uint64_t leaked);
 void AbandonContext(Slot& slot);
 
 // Returns false when the card has no room.
-bool Charge(Slot& slot, const Card& card, uint64_t bytes);
-void Refund(Slot& slot, uint64_t bytes);
+bool Charge(Slot& slot, const Card& card, uint64_t bytes, bool managed);
+void Refund(Slot& slot, uint64_t bytes, bool managed);
 
 }  // namespace sim

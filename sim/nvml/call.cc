@@ -21,8 +21,7 @@ nvmlReturn_t Inject(const char* call, int card) {
   Faults faults = Stall(call, card);
   if (card != kAnyCard && faults.Find("lost", card, call)) return NVML_ERROR_GPU_IS_LOST;
   if (faults.Find("unsupported", card, call)) return NVML_ERROR_NOT_SUPPORTED;
-  const Fault* failure = faults.Find("fail", card, call);
-  return failure ? static_cast<nvmlReturn_t>(failure->code) : NVML_SUCCESS;
+  return static_cast<nvmlReturn_t>(faults.Failure(card, call));
 }
 
 nvmlReturn_t Enter(const char* call, int card, bool valid) {

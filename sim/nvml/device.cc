@@ -1,6 +1,8 @@
 // Finding cards and MIG instances, and what identifies them.
 #include <cstdio>
 
+#include "sim/machine/clock.h"
+#include "sim/machine/timing.h"
 #include "sim/nvml/call.h"
 
 using namespace sim;
@@ -10,8 +12,18 @@ namespace {
 nvmlReturn_t GiveHandle(const char* call, const Card* card, nvmlDevice_t* handle, nvmlReturn_t if_absent) {
   if (nvmlReturn_t error = Enter(call, card ? card->index : kAnyCard, handle)) return error;
   if (!card) return if_absent;
+  static std::atomic<bool> opened[kMaxCards];
+  if (!opened[card->index].exchange(true)) SleepFor(Delays().open);
   *handle = HandleOf(*card);
   return NVML_SUCCESS;
+}
+
+nvmlReturn_t GetOfMigDevice(const char* call, nvmlDevice_t device, unsigned* id, int Card::*field) {
+  return WithCard(call, device, id, [&](const Card& card) {
+    if (card.instance == kWholeCard) return NVML_ERROR_NOT_SUPPORTED;
+    *id = card.*field;
+    return NVML_SUCCESS;
+  });
 }
 
 const Card* FindUuid(const std::vector<Card>& cards, const char* uuid) {
@@ -78,13 +90,11 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int* major,
 }
 
 nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t* mode) {
-  return Get(__func__, device, mode, [](const Card& card) {
-    return card.one_process ? NVML_COMPUTEMODE_EXCLUSIVE_PROCESS : NVML_COMPUTEMODE_DEFAULT;
-  });
+  return Get(__func__, device, mode, [](const Card& card) { return static_cast<nvmlComputeMode_t>(card.mode); });
 }
 
 nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t* mode) {
-  return Get(__func__, device, mode, [](const Card&) { return NVML_FEATURE_ENABLED; });
+  return Get(__func__, device, mode, [](const Card&) { return Delays().open ? NVML_FEATURE_DISABLED : NVML_FEATURE_ENABLED; });
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsigned* pending) {
@@ -114,4 +124,12 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned i
 
 nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t instance, nvmlDevice_t* device) {
   return Get(__func__, instance, device, [](const Card& card) { return HandleOf(Cards()[card.index]); });
+}
+
+nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t device, unsigned* id) {
+  return GetOfMigDevice(__func__, device, id, &Card::instance);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t device, unsigned* id) {
+  return GetOfMigDevice(__func__, device, id, &Card::compute_instance);
 }

@@ -11,8 +11,8 @@ namespace {
 
 constexpr unsigned kSwitchBus = 0xf0, kIdle = ~0u;
 
-// The PCI bus at the far end of each of a card's NVLinks, or kIdle.
-std::vector<unsigned> NvLinks(const Card& card) {
+// The PCI bus at the far end of each of a card's NVLinks, or kIdle, before any fault.
+std::vector<unsigned> WiredNvLinks(const Card& card) {
   std::vector<unsigned> ends(card.idle_nvlinks, kIdle);
   unsigned to_switch = 0;
   for (const Card& peer : Cards()) {
@@ -21,6 +21,28 @@ std::vector<unsigned> NvLinks(const Card& card) {
     else if (peer.index != card.index) ends.insert(ends.end(), link.nvlinks, peer.bus);
   }
   ends.insert(ends.end(), to_switch, kSwitchBus);
+  return ends;
+}
+
+// Takes down the first link that leads to the bus.
+void Cut(std::vector<unsigned>& ends, unsigned bus) {
+  auto end = std::find(ends.begin(), ends.end(), bus);
+  if (end != ends.end()) *end = kIdle;
+}
+
+// WiredNvLinks after the "nvlink-down" faults. A link between two cards goes down at both ends.
+std::vector<unsigned> NvLinks(const Card& card) {
+  std::vector<unsigned> ends = WiredNvLinks(card);
+  Faults faults;
+  for (const Card& faulty : Cards()) {
+    const Fault* down = faults.Find("nvlink-down", faulty.index);
+    if (!down) continue;
+    std::vector<unsigned> wired = WiredNvLinks(faulty);
+    for (size_t link = faulty.idle_nvlinks; link < wired.size() && link - faulty.idle_nvlinks < down->count; link++) {
+      if (faulty.index == card.index) ends[link] = kIdle;
+      else if (wired[link] == card.bus) Cut(ends, faulty.bus);
+    }
+  }
   return ends;
 }
 
@@ -34,6 +56,22 @@ nvmlReturn_t GetOfNvLink(const char* call, nvmlDevice_t device, unsigned link, T
     *out = property(ends[link]);
     return NVML_SUCCESS;
   });
+}
+
+// A card has a fabric if it has links to a switch, or a "fabric" fault.
+nvmlGpuFabricInfoV_t Fabric(const Card& card) {
+  nvmlGpuFabricInfoV_t info = {};
+  info.version = nvmlGpuFabricInfo_v2;
+  Faults faults;
+  if (const Fault* fault = faults.Find("fabric", card.index)) {
+    info.state = static_cast<nvmlGpuFabricState_t>(fault->state);
+    info.status = static_cast<nvmlReturn_t>(fault->code);
+    info.healthMask = fault->mask;
+  } else if (std::vector<unsigned> ends = WiredNvLinks(card); std::count(ends.begin(), ends.end(), kSwitchBus)) {
+    info.state = NVML_GPU_FABRIC_STATE_COMPLETED;
+    info.healthMask = 0xaa;  // Each of the four two-bit fields says "false".
+  }
+  return info;
 }
 
 nvmlReturn_t StoreBits(const std::vector<unsigned>& bits, unsigned words, unsigned long* set) {
@@ -85,6 +123,21 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned l
 nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned link, nvmlIntNvLinkDeviceType_t* type) {
   return GetOfNvLink(__func__, device, link, type, [](unsigned bus) {
     return bus == kSwitchBus ? NVML_NVLINK_DEVICE_TYPE_SWITCH : NVML_NVLINK_DEVICE_TYPE_GPU;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device, nvmlGpuFabricInfo_t* info) {
+  return Get(__func__, device, info, [](const Card& card) {
+    nvmlGpuFabricInfoV_t fabric = Fabric(card);
+    return nvmlGpuFabricInfo_t{{}, fabric.status, fabric.cliqueId, fabric.state};
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t* info) {
+  return WithCard(__func__, device, info, [&](const Card& card) {
+    if (info->version != nvmlGpuFabricInfo_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    *info = Fabric(card);
+    return NVML_SUCCESS;
   });
 }
 

@@ -33,6 +33,7 @@ unsigned AnotherThread(int pid) {
 unsigned ReportedPid(const Holder& holder) {
   const Reporting& reporting = ProcessReporting();
   if (reporting.hidden) return 0;
+  if (reporting.one_process) return kHostPidBase;
   if (reporting.host_pids) return holder.pid ? kHostPidBase + holder.pid : 2 * kHostPidBase + holder.own_pid;
   if (holder.pid == 0 || holder.client == Client::kOutsider) return 0;
   return reporting.thread_ids ? AnotherThread(holder.pid) : holder.pid;
@@ -44,12 +45,23 @@ std::vector<nvmlProcessInfo_t> Processes(const Card& card, Client list) {
     unsigned pid = ReportedPid(holder);
     if (!pid || list != (holder.client == Client::kOutsider ? Client::kCompute : holder.client)) continue;
     auto process = std::find_if(processes.begin(), processes.end(), [&](auto& p) { return p.pid == pid; });
-    unsigned instance = holder.instance;
-    if (process == processes.end()) process = processes.insert(process, {pid, 0, instance, instance == ~0u ? ~0u : 0});
+    unsigned instance = holder.instance, compute_instance = holder.instance == kWholeCard ? ~0u : holder.compute_instance;
+    if (process == processes.end()) process = processes.insert(process, {pid, 0, instance, compute_instance});
     if (!ProcessReporting().zero_memory) process->usedGpuMemory += holder.bytes;
     if (ProcessReporting().not_available) process->usedGpuMemory = NVML_VALUE_NOT_AVAILABLE;
   }
   return processes;
+}
+
+// Drivers 535.43 to 535.86 end each entry with a further field, and so write past an exact buffer.
+void CopyWide(const std::vector<nvmlProcessInfo_t>& processes, void* buffer) {
+  struct WideEntry {
+    nvmlProcessInfo_t process;
+    unsigned long long protected_memory;
+  };
+  static_assert(sizeof(WideEntry) == 32);
+  auto* entry = static_cast<WideEntry*>(buffer);
+  for (const nvmlProcessInfo_t& process : processes) *entry++ = {process, 0};
 }
 
 nvmlReturn_t List(const char* call, Client list, nvmlDevice_t device, unsigned* count, nvmlProcessInfo_t* infos) {
@@ -59,7 +71,8 @@ nvmlReturn_t List(const char* call, Client list, nvmlDevice_t device, unsigned* 
     bool fits = processes.size() <= *count;
     *count = processes.size();
     if (!fits) return NVML_ERROR_INSUFFICIENT_SIZE;
-    std::copy(processes.begin(), processes.end(), infos);
+    if (ProcessReporting().wide_entries) CopyWide(processes, infos);
+    else std::copy(processes.begin(), processes.end(), infos);
     return NVML_SUCCESS;
   });
 }

@@ -11,10 +11,12 @@ static int card;
 static CUdeviceptr allocations[kMaxAllocations];
 static int allocated;
 
-static void allocate(size_t bytes) {
+static CUdeviceptr* next_allocation(void) {
   if (allocated == kMaxAllocations) refuse("too many allocations", "free some");
-  CHECK(cuMemAlloc(&allocations[allocated++], bytes));
+  return &allocations[allocated++];
 }
+
+static void allocate(size_t bytes) { CHECK(cuMemAlloc(next_allocation(), bytes)); }
 
 static void select_card(const char* ordinal) { card = parse_count(ordinal); }
 
@@ -25,6 +27,16 @@ static void context(const char*) { use_card(card); }
 static void alloc(const char* size) {
   use_card(card);
   allocate(parse_size(size));
+}
+
+static void managed(const char* size) {
+  use_card(card);
+  size_t bytes = parse_size(size);
+  CUdeviceptr* address = next_allocation();
+  CHECK(cuMemAllocManaged(address, bytes, CU_MEM_ATTACH_GLOBAL));
+  // A real driver moves the pages to the card when the card first writes to them. Nothing waits for
+  // the write, so the simulated driver takes no host memory for it until the allocation is freed.
+  CHECK(cuMemsetD8Async(*address, 0, bytes, NULL));
 }
 
 static void alloc_each(const char* size) {
@@ -77,6 +89,7 @@ const struct step gpu_steps[] = {
     {"init", init, "initialise the driver, with no context"},
     {"context", context, "create the card's context, as any step that needs it does"},
     {"alloc=SIZE", alloc, "allocate on the card"},
+    {"managed=SIZE", managed, "allocate managed memory, which process lists leave out"},
     {"alloc-each=SIZE", alloc_each, "allocate on every visible card"},
     {"leave=SIZE", leave, "allocate all the card's free memory but SIZE"},
     {"free", free_last, "free the latest allocation"},

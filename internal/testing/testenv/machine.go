@@ -22,7 +22,7 @@ type Machine struct {
 	settings []string
 }
 
-// A Setting is a NAME=VALUE for every process of a machine. docs/simulator.md lists the driver's.
+// A Setting is a NAME=VALUE for every process of a machine. docs/development/simulator.md lists the driver's.
 type Setting string
 
 // Cards describes the cards in NVML's order, each as [COUNTx]SIZE[:OPTION]..., or as "none". The
@@ -42,7 +42,15 @@ const (
 	HiddenProcesses Setting = "GPUCI_SIM_PROCESSES=hidden"
 )
 
-// Drivers holds every way of reporting processes, by name.
+// Two more ways, which Drivers leaves out because a test must be written for them.
+const (
+	// WideEntries is drivers 535.43 to 535.86, whose process entries take 32 bytes and not 24.
+	WideEntries Setting = "GPUCI_SIM_PROCESSES=wide-entries"
+	// OneProcess is gVisor, where all clients are listed as one process that matches none.
+	OneProcess Setting = "GPUCI_SIM_PROCESSES=one-process"
+)
+
+// Drivers holds every common way of reporting processes, by name.
 var Drivers = map[string]Setting{
 	"local": LocalPIDs, "host-pids": HostPIDs, "zero-memory": ZeroMemory,
 	"thread-ids": ThreadIDs, "not-available": NotAvailable, "hidden": HiddenProcesses,
