@@ -2,8 +2,8 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # .ci/run sets prefix and linters, and reads the lists.
 
 # `race` replaces Bazel's Go outputs, so it comes last.
-bazel_checks=(test gazelle remote adopt race)
-source_checks=(layers links buildifier shellcheck python workflow modules vet golangci windows)
+bazel_checks=(test users gazelle remote adopt race)
+source_checks=(layers skips links buildifier shellcheck python workflow modules vet golangci windows)
 
 check_test() {
   tools/bazel test //... --config=gpu
@@ -12,6 +12,20 @@ check_test() {
 # This is also the run without --config=gpu. The tools that the tests start have the detector too.
 check_race() {
   tools/bazel test //... --config=race
+}
+
+# The tests that act as a second user need root, and cannot run in Bazel's sandbox.
+check_users() {
+  local targets
+  mapfile -t targets < <(git grep -l testenv.NoSecondUser -- '*_test.go' | sed 's|^|//|; s|/[^/]*$|:all|' | sort -u)
+  tools/bazel test "${targets[@]}" --strategy=TestRunner=local --test_filter=User \
+    --test_env=GPUCI_EXPECTED_SKIPS="${GPUCI_EXPECTED_SKIPS:-}"
+}
+
+check_skips() {
+  if git grep -nE '\b(t|tb|b|f)\.Skip(f|Now)?\(' -- '*.go' ':!internal/testing/testenv'; then
+    die "skip with testenv.Skip, which CI can see" 1
+  fi
 }
 
 check_gazelle() {

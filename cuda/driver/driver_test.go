@@ -29,7 +29,7 @@ func openCard(ordinal int, timeout time.Duration) *Context {
 func TestEverySymbolIsInTheToolkitsStub(t *testing.T) {
 	stub := os.Getenv("LIBCUDA_STUB")
 	if stub == "" && os.Getenv("TEST_SRCDIR") == "" {
-		t.Skip("this needs the toolkit: run it with Bazel")
+		testenv.Skip(t, testenv.NeedsBazel, "for the toolkit")
 	}
 	if err := load(must(runfiles.Rlocation(stub))); err != nil {
 		t.Fatal(err)

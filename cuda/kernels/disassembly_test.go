@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/bazelbuild/rules_go/go/runfiles"
+
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 var architectures = []string{"sm_70", "sm_80", "sm_90", "sm_100", "sm_120"}
@@ -19,7 +21,7 @@ func cuobjdump(t *testing.T, args ...string) string {
 	t.Helper()
 	first, _, _ := strings.Cut(os.Getenv("DISASSEMBLER"), " ") // cuobjdump, then nvdisasm
 	if first == "" && os.Getenv("TEST_SRCDIR") == "" {
-		t.Skip("this needs the fatbin and the toolkit: run it with Bazel")
+		testenv.Skip(t, testenv.NeedsBazel, "for the fatbin and the toolkit")
 	}
 	tool, err := runfiles.Rlocation(first)
 	if err != nil {

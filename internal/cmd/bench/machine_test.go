@@ -32,7 +32,7 @@ type machine struct {
 func newMachine(t *testing.T, cards string, settings ...testenv.Setting) machine {
 	t.Helper()
 	if _, err := kernels.Image(); err != nil && os.Getenv("TEST_SRCDIR") == "" {
-		t.Skip("this needs the kernels: run it with Bazel")
+		testenv.Skip(t, testenv.NeedsBazel, "for the kernels")
 	}
 	t.Parallel()
 	return machine{testenv.NewMachine(t, append(settings, testenv.Cards(cards))...), t}

@@ -26,14 +26,14 @@ func Inside(t *testing.T, body func(m *Machine), settings ...Setting) {
 	m.must(err)
 	cmd := m.Command(self, "-test.v", "-test.run="+exactly(t.Name()))
 	cmd.Env = m.Env(insideVariable+"="+m.Dir, "GO_TEST_WRAP=0")
-	for _, name := range []string{"TEST_SRCDIR", "TEST_WORKSPACE", "TEST_TMPDIR", "GPUCI_BAZEL_BIN", expectedSkips} {
+	for _, name := range []string{"TEST_SRCDIR", "TEST_WORKSPACE", "TEST_TMPDIR", "GPUCI_BAZEL_BIN", "CI", expectedSkips} {
 		if value := os.Getenv(name); value != "" {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
 	output := m.Run(cmd).Want(0).Stdout
 	if strings.Contains(output, "--- SKIP: "+t.Name()+" ") {
-		t.Skip(output)
+		t.Skip(output) // The child has called Skip, which would have failed it if the skip were unexpected.
 	}
 	if !strings.Contains(output, "--- PASS: "+t.Name()+" ") {
 		t.Fatalf("the test did not run on the machine:\n%s", output)

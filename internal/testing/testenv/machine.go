@@ -110,7 +110,7 @@ func (m *Machine) must(err error) {
 func (m *Machine) Vars() []string { return slices.Clone(m.settings) }
 
 // Env returns the whole environment of a process on this machine: the test's own, without what
-// Bazel or a wrapper around the test put there, then Vars, then extra. Each name appears once.
+// CI, Bazel or a wrapper around the test put there, then Vars, then extra. Each name appears once.
 func (m *Machine) Env(extra ...string) []string {
 	env := slices.DeleteFunc(os.Environ(), isOuter)
 	// A program built with the race detector would otherwise sleep for a second as it exits.
@@ -124,7 +124,7 @@ func (m *Machine) Env(extra ...string) []string {
 
 func isOuter(variable string) bool {
 	return slices.ContainsFunc([]string{
-		"GPUCI_", "CUDA_", "TEST_", "TESTBRIDGE_", "XML_OUTPUT_FILE=", "BAZEL_TEST=", "GO_TEST_",
+		"CI=", "GPUCI_", "CUDA_", "TEST_", "TESTBRIDGE_", "XML_OUTPUT_FILE=", "BAZEL_TEST=", "GO_TEST_",
 		"BUILD_WORKING_DIRECTORY=", "BUILD_WORKSPACE_DIRECTORY=",
 		"XLA_PYTHON_CLIENT_", "TF_FORCE_GPU_ALLOW_GROWTH=", "FLAGS_allocator_strategy=",
 	}, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })

@@ -28,6 +28,10 @@ const (
 func Skip(tb testing.TB, reason Reason, details ...any) {
 	tb.Helper()
 	message := strings.TrimSpace(fmt.Sprintln(append([]any{reason}, details...)...))
+	if reason == NoSecondUser && !strings.Contains(strings.Split(tb.Name(), "/")[0], "User") {
+		tb.Fatalf("%s needs a second user: put User in its name, so that `.ci/run users` runs it outside the sandbox", tb.Name())
+		return
+	}
 	if os.Getenv("CI") == "true" && !slices.Contains(strings.Split(os.Getenv(expectedSkips), ","), string(reason)) {
 		tb.Fatalf("unexpected skip in CI: %s\nFix the machine, or add %s to %s.", message, reason, expectedSkips)
 		return

@@ -132,7 +132,7 @@ func FuzzLoad(f *testing.F) {
 	dir := folder(f)
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.ContainsAny(text, `/\!`) || strings.Contains(text, "..") {
-			t.Skip("the job could name a file outside the folder")
+			return // The job could name a file outside the folder.
 		}
 		_, job, err := load(t, dir, text)
 		if _, ok := errors.AsType[*document.Error](err); err != nil && !ok {

@@ -68,7 +68,7 @@ func (r *rig) asNobody(name, flags, steps string) *exec.Cmd {
 	probe := exec.Command("true")
 	probe.SysProcAttr = &syscall.SysProcAttr{Credential: credential}
 	if err := probe.Run(); err != nil {
-		r.t.Skip("only root can be a second user:", err)
+		testenv.Skip(r.t, testenv.NoSecondUser, err)
 	}
 	public, err := os.MkdirTemp("/tmp", "gpuci-public-")
 	r.must(err)
@@ -105,7 +105,7 @@ func TestAnotherUsersLinkIsNotFollowedAsTheFolder(t *testing.T) {
 	r.must(os.Symlink(elsewhere, r.StateDir))
 	r.Run(r.wrap("own link", "", "context")).Want(0)
 	if err := os.Lchown(r.StateDir, nobody, nobody); err != nil {
-		t.Skip("only root can give a link away:", err)
+		testenv.Skip(t, testenv.NoSecondUser, err)
 	}
 	r.says(r.Run(r.wrap("t", "", "context")).Want(125).Stderr, "symbolic link that belongs to user 65534")
 }

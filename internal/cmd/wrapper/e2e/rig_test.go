@@ -222,7 +222,7 @@ func (r *rig) unshared(cmd *exec.Cmd, script string) *exec.Cmd {
 	r.t.Helper()
 	flags := []string{"--map-root-user", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"}
 	if output, err := exec.Command("unshare", append(flags, "true")...).CombinedOutput(); err != nil {
-		r.t.Skipf("this machine gives no namespaces: %v: %s", err, output)
+		testenv.Skip(r.t, testenv.NoNamespaces, err, string(output))
 	}
 	inside := r.Command("unshare", slices.Concat(flags, []string{"sh", "-ec", script + "\n\"$@\"", "sh"}, cmd.Args)...)
 	inside.Env = append(slices.Clone(cmd.Env), "DIR="+r.Dir)

@@ -136,7 +136,7 @@ func TestATestCanReadTheTerminal(t *testing.T) {
 	r := newRig(t, oneCard)
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
 	if err != nil {
-		t.Skip("there are no terminals here:", err)
+		testenv.Skip(t, testenv.NoTerminal, err)
 	}
 	defer master.Close()
 	r.must(unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
