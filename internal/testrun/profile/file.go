@@ -1,9 +1,9 @@
 package profile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/testrun/rules"
@@ -14,7 +14,7 @@ const MaxTests = 250_000
 
 // Load reads a profile. Its errors name the file and line.
 func Load(path string) (*Profile, error) {
-	data, err := document.ReadText(path)
+	data, err := document.JSON.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -23,7 +23,7 @@ func Load(path string) (*Profile, error) {
 
 // Decode is Load for text that has been read; path is for errors.
 func Decode(path string, data []byte) (*Profile, error) {
-	if err := checkNames(path, data); err != nil {
+	if _, err := rules.Entries(path, data, MaxTests); err != nil {
 		return nil, err
 	}
 	p := &Profile{Kind: kind}
@@ -44,6 +44,14 @@ func Decode(path string, data []byte) (*Profile, error) {
 	return p, nil
 }
 
+// Check reports an impossible figure.
+func (t Test) Check() error {
+	if key, err := t.check(); err != nil {
+		return fmt.Errorf("%q %w", key, err)
+	}
+	return nil
+}
+
 // check returns the first impossible figure, with its key.
 func (t Test) check() (key string, err error) {
 	if key, err := t.asRun().check(); err != nil {
@@ -54,6 +62,11 @@ func (t Test) check() (key string, err error) {
 	}
 	if t.MinGPUs < 0 || t.MinGPUs > rules.MaxGPUs {
 		return "min_gpus", fmt.Errorf("must be from 0 to %d", rules.MaxGPUs)
+	}
+	for _, shard := range t.Shards {
+		if key, err := shard.check(); err != nil {
+			return "shards", fmt.Errorf("holds a shard whose %q %w", key, err)
+		}
 	}
 	for _, run := range t.Runs {
 		if key, err := run.check(); err != nil {
@@ -68,6 +81,8 @@ func (r Run) check() (key string, err error) {
 	switch {
 	case r.PeakMiB != nil && (*r.PeakMiB < 0 || *r.PeakMiB > maxPeakMiB):
 		return "peak_memory_mib", fmt.Errorf("must be from 0 to %d; leave it out if it is unknown", maxPeakMiB)
+	case len(r.CardsMiB) > rules.MaxGPUs || slices.ContainsFunc(r.CardsMiB, func(mib int64) bool { return mib < 0 || mib > maxPeakMiB }):
+		return "cards_mib", fmt.Errorf("must list peaks from 0 to %d", maxPeakMiB)
 	case r.GPUs < 0 || r.GPUs > rules.MaxGPUs:
 		return "gpus", fmt.Errorf("must be from 0 to %d", rules.MaxGPUs)
 	case r.Seconds < 0 || r.Seconds > rules.MaxSeconds:
@@ -82,59 +97,6 @@ func (r Run) check() (key string, err error) {
 	return "", nil
 }
 
-// Save writes the profile atomically.
-func (p *Profile) Save(path string) error {
-	if len(p.Tests) > MaxTests {
-		return tooManyTests(path, 0)
-	}
-	// A record may hold a figure that a profile may not.
-	for name, test := range p.Tests {
-		if key, err := test.check(); err != nil {
-			return document.Errorf(path, 0, "not written, because test %q has an impossible figure: %q %w", name, key, err)
-		}
-	}
-	data, err := p.Marshal()
-	if err != nil {
-		return &document.Error{Path: path, Err: err}
-	}
-	if len(data) > document.MaxBytes {
-		return document.Errorf(path, 0, "the profile would be too large to read back: split the suite")
-	}
-	return document.WriteFile(path, data)
-}
-
-// Marshal returns JSON with sorted keys. Each run takes one line, which keeps diffs short.
-func (p *Profile) Marshal() ([]byte, error) {
-	var out bytes.Buffer
-	fmt.Fprintf(&out, "{\n  \"kind\": %q,\n  \"tests\": {", kind)
-	for i, name := range p.Names() {
-		entry, err := document.Marshal(map[string]Test{name: p.Tests[name]})
-		if err != nil {
-			return nil, err
-		}
-		if i > 0 {
-			out.WriteByte(',')
-		}
-		writeEntry(&out, entry[len("{\n"):len(entry)-len("\n}\n")])
-	}
-	fmt.Fprintf(&out, "\n  },\n  \"version\": %d\n}\n", document.Version)
-	return out.Bytes(), nil
-}
-
-// writeEntry indents an entry by one more level, and joins the lines of each of its runs.
-func writeEntry(out *bytes.Buffer, entry []byte) {
-	const runIndent = 6
-	for line := range bytes.SplitSeq(entry, []byte("\n")) {
-		text := bytes.TrimLeft(line, " ")
-		indent := len(line) - len(text)
-		if indent < runIndent || indent == runIndent && text[0] != '}' {
-			out.WriteString("\n  ")
-			out.Write(line)
-			continue
-		}
-		if bytes.HasSuffix(out.Bytes(), []byte(",")) {
-			out.WriteByte(' ')
-		}
-		out.Write(text)
-	}
+func tooManyTests(path string) error {
+	return document.Errorf(path, 0, "a profile holds at most %d tests: split the suite", MaxTests)
 }

@@ -12,24 +12,40 @@ import (
 
 // Add folds records in, in any order. A record that is already in changes nothing, and one that
 // says nothing of the test's needs is left out.
-func (p *Profile) Add(records ...*record.Record) {
-	batches := map[string]Test{}
-	latest := map[string]*record.Record{}
+func (p *Profile) Add(records ...*record.Record) { p.add(records, false) }
+
+func (p *Profile) add(records []*record.Record, filtered bool) {
+	batches := map[string][]*record.Record{}
+	for _, r := range records {
+		if !saysNothing(r) {
+			name := rules.PlainLabel(r.Test)
+			batches[name] = append(batches[name], r)
+		}
+	}
+	for name, batch := range batches {
+		p.Tests[name] = p.Tests[name].With(batch, filtered)
+	}
+}
+
+// With returns the entry with some of its test's records folded in. The zero Test stands for a test
+// that has no entry yet. The records of a filtered run lower no figure.
+func (t Test) With(records []*record.Record, filtered bool) Test {
+	var runs []Run
+	var best *record.Record
 	for _, r := range records {
 		if saysNothing(r) {
 			continue
 		}
-		name := rules.PlainLabel(r.Test)
-		batch := batches[name]
-		batch.Runs = append(batch.Runs, runOf(r, p.Tests[name]))
-		if describesBetter(r, latest[name]) {
-			latest[name], batch.Machine = r, machineOf(r)
+		run := runOf(r, t)
+		run.Filtered = filtered
+		if runs = append(runs, run); describesBetter(r, best) {
+			best = r
 		}
-		batches[name] = batch
 	}
-	for name, batch := range batches {
-		p.fold(name, batch.Machine, batch.Runs)
+	if best == nil {
+		return t
 	}
+	return t.fold(MachineOf(best), runs)
 }
 
 // saysNothing is true of an interrupted run, and of a cpu test that failed away from the cards:
@@ -50,35 +66,33 @@ func (p *Profile) Merge(other *Profile) {
 	for name, test := range other.Tests {
 		if mine, present := p.Tests[name]; present {
 			mine.MinGPUs, mine.GPUs = max(mine.MinGPUs, test.MinGPUs), max(mine.GPUs, test.MinGPUs)
-			p.Tests[name] = mine
-			p.fold(name, test.Machine, test.history())
+			p.Tests[name] = mine.fold(test.Machine, test.history())
 		} else {
 			p.Tests[name] = test
 		}
 	}
 }
 
-func (p *Profile) fold(name string, machine Machine, runs []Run) {
-	test, present := p.Tests[name]
-	var old []Run
-	if present {
-		old = test.history()
-	}
+func (t Test) fold(machine Machine, runs []Run) Test {
+	old := t.history()
 	kept, changed := slide(old, runs)
 	if !changed {
-		return
+		return t
 	}
-	if machine.Card != "" && (test.PeakMiB == nil || !newestTrusted(runs).Before(newestTrusted(old)) && machine.Method != record.Unmeasured) {
-		test.Machine = machine
+	if machine.Card != "" && (t.PeakMiB == nil || !newestTrusted(runs).Before(newestTrusted(old)) && machine.Method != record.Unmeasured) {
+		t.Machine = machine
 	}
-	test.Runs = kept
-	p.Tests[name] = test.summarized()
+	t.Runs = kept
+	return t.summarized()
 }
 
 // history returns the test's runs. A summary that they do not account for, because it was
 // imported or raised by hand, counts as one more run, so that it too falls slowly.
 func (t Test) history() []Run {
 	if len(t.Runs) == 0 {
+		if t.PeakMiB == nil && t.Unknown == "" && t.Failure == "" && t.GPUs == 0 && t.Seconds == 0 {
+			return nil
+		}
 		return []Run{t.asRun()}
 	}
 	peak, known := t.Peak()
@@ -88,21 +102,21 @@ func (t Test) history() []Run {
 	}
 	edited := t.asRun()
 	last := t.Runs[len(t.Runs)-1]
-	edited.Start, edited.Shard = last.Start.Add(time.Microsecond), last.Shard
+	edited.Start, edited.Shard, edited.CardsMiB = last.when().Add(time.Microsecond), last.Shard, nil
 	return append(t.Runs[:len(t.Runs):len(t.Runs)], edited)
 }
 
 func (t Test) asRun() Run {
 	return Run{
-		PeakMiB: t.PeakMiB, Unknown: t.Unknown, GPUs: t.GPUs, Failure: t.Failure,
+		PeakMiB: t.PeakMiB, Unknown: t.Unknown, GPUs: t.GPUs, CardsMiB: t.CardsMiB, Failure: t.Failure,
 		Seconds: t.Seconds, CPUSeconds: t.CPUSeconds, HostMemoryMiB: t.HostMemoryMiB, Utilization: t.Utilization,
 	}
 }
 
 func newestTrusted(runs []Run) (newest time.Time) {
 	for _, run := range runs {
-		if run.PeakMiB != nil && run.Start.After(newest) {
-			newest = run.Start
+		if run.PeakMiB != nil && run.when().After(newest) {
+			newest = run.when()
 		}
 	}
 	return newest
@@ -120,8 +134,8 @@ func describesBetter(r, other *record.Record) bool {
 	return r.Start.After(other.Start)
 }
 
-// machineOf describes the card that the run used most.
-func machineOf(r *record.Record) Machine {
+// MachineOf describes the card that a run used most.
+func MachineOf(r *record.Record) Machine {
 	machine := Machine{Driver: r.Driver, Method: r.Method}
 	most := int64(-1)
 	for _, card := range r.Cards {
@@ -135,13 +149,16 @@ func machineOf(r *record.Record) Machine {
 // runOf reduces a record of a test whose entry so far is known.
 func runOf(r *record.Record, known Test) Run {
 	run := Run{
-		Start: r.Start.UTC().Truncate(time.Microsecond), Shard: r.Shard, GPUs: r.CardsTouched(),
+		Start: r.Start.UTC().Truncate(time.Microsecond), Shard: r.Shard, Shards: r.Shards, GPUs: r.CardsTouched(),
 		Failure: FailureOf(r), Retried: r.Retried, Utilization: busiest(r.Cards),
 		Seconds: toMillisecond(r.Seconds), CPUSeconds: toMillisecond(r.CPUSeconds), HostMemoryMiB: r.HostMemoryMiB,
 	}
 	peak, trusted := r.PeakMiB()
 	knownPeak, _ := known.Peak()
+	run.Narrowed = run.Failure != "" && Narrowed(r)
 	switch {
+	case len(r.Escaped) > 0:
+		run.Unknown, run.Escaped = escaped, true
 	case r.Skipped:
 		run.Unknown = "it skipped itself"
 		// The doubt lasts while the skips do, or the test's rule would swing back and forth.
@@ -151,14 +168,49 @@ func runOf(r *record.Record, known Test) Run {
 	case len(r.Cards) < known.GPUs && peak <= knownPeak:
 		run.Unknown = "it ran with fewer cards than it uses"
 	default:
-		run.PeakMiB = &peak
+		run.PeakMiB, run.CardsMiB, run.ByProcess = &peak, peaksByCard(r), r.Method == record.ByProcess
+		run.Coarse = r.Coarse || run.ByProcess && !known.listSeesAll(peak)
 	}
 	return run
 }
 
+// listSeesAll reports whether the list of processes, which now shows a peak, can be trusted to show
+// all of the test's memory. It cannot while it has never come near the peak measured on the device.
+func (t Test) listSeesAll(listed int64) bool {
+	var onDevice int64
+	for _, run := range t.history() {
+		if run.ByProcess {
+			listed = max(listed, peakOf(run))
+		} else if run.quality() == exact {
+			onDevice = max(onDevice, peakOf(run))
+		}
+	}
+	return 10*listed >= 9*onDevice
+}
+
+// peaksByCard lists the peaks up to the last card that a measured run used, unless that is its first.
+func peaksByCard(r *record.Record) []int64 {
+	var peaks []int64
+	used := 0
+	for i, card := range r.Cards {
+		if peaks = append(peaks, *card.PeakMiB); card.Touched {
+			used = i + 1
+		}
+	}
+	if used < 2 {
+		return nil
+	}
+	return peaks[:used]
+}
+
+// Narrowed reports whether a run's rule hid some of the job's cards from it.
+func Narrowed(r *record.Record) bool {
+	return r.Group != record.CPU && len(r.Cards) < r.JobCards
+}
+
 // SkippedNarrowed reports whether a run skipped itself while its rule hid some of the job's cards.
 func SkippedNarrowed(r *record.Record) bool {
-	return r.Skipped && r.Group != record.CPU && len(r.Cards) < r.JobCards
+	return r.Skipped && Narrowed(r)
 }
 
 // FailureOf says how a run failed, or returns "" if it passed or was skipped.
@@ -169,7 +221,7 @@ func FailureOf(r *record.Record) string {
 	case r.TimedOut:
 		return "timed out"
 	case r.OutOfMemory != "":
-		return "ran out of GPU memory"
+		return outOfMemory
 	case r.Signal != "":
 		return "killed by " + r.Signal
 	case r.ExitCode == 0:

@@ -23,7 +23,7 @@ func DecodePaddle(path string, data []byte) (*Profile, error) {
 		return nil, err
 	}
 	if len(entries) > MaxTests {
-		return nil, tooManyTests(path, 0)
+		return nil, tooManyTests(path)
 	}
 	p, figures := New(), false
 	for _, name := range slices.Sorted(maps.Keys(entries)) {

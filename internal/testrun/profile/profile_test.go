@@ -38,6 +38,7 @@ func changed(r *record.Record, change func(*record.Record)) *record.Record {
 }
 
 func failing(r *record.Record)          { r.Passed, r.ExitCode = false, 3 }
+func exhausted(r *record.Record)        { r.Passed, r.OutOfMemory = false, "CUDA out of memory" }
 func skipping(r *record.Record)         { r.Skipped = true }
 func skippingNarrowed(r *record.Record) { r.Skipped, r.JobCards = true, 2 }
 func failingAsCPU(r *record.Record)     { r.Group, r.Passed, r.ExitCode = record.CPU, false, 3 }
@@ -82,9 +83,9 @@ func TestFolding(t *testing.T) {
 		"and then not for a window":    {[]batch{{changed(ran(0, 900), untrusted)}, repeated(1, Window, 0)}, "0 MiB x0"},
 		"skipped is not small":         {[]batch{{changed(ran(1, 0), skipping)}}, "unknown"},
 		"failed":                       {[]batch{{changed(ran(1, 100), failing)}}, "unknown exit status 3"},
-		"a failed run raises":          {[]batch{{ran(1, 100), changed(ran(2, 500), failing)}}, "500 MiB x1 exit status 3"},
-		"a failure stands":             {[]batch{{changed(ran(0, 1), failing)}, repeated(1, PassesToForgive-1, 9)}, "9 MiB x1 exit status 3"},
-		"a failure is forgiven":        {[]batch{{changed(ran(0, 1), failing)}, repeated(1, PassesToForgive, 9)}, "9 MiB x1"},
+		"a failed run raises":          {[]batch{{ran(1, 100), changed(ran(2, 500), failing)}}, "500 MiB x1"},
+		"exhaustion stands":            {[]batch{{changed(ran(0, 1), exhausted)}, repeated(1, PassesToForgive-1, 9)}, "9 MiB x1 ran out of GPU memory"},
+		"exhaustion is forgiven":       {[]batch{{changed(ran(0, 1), exhausted)}, repeated(1, PassesToForgive, 9)}, "9 MiB x1"},
 		"a retried failure is no fault": {
 			[]batch{{changed(changed(ran(1, 100), failing), func(r *record.Record) { r.Retried = true }), ran(2, 800)}}, "800 MiB x1",
 		},
@@ -98,7 +99,7 @@ func TestFolding(t *testing.T) {
 			[]batch{{ran(0, 500)}, {changed(ran(1, 0), skippingNarrowed)}, {changed(ran(2, 0, 0), skipping)}}, "unknown",
 		},
 		"a cpu test that fails stays cpu": {[]batch{{ran(0, 0)}, {changed(ran(1, 0), failingAsCPU)}}, "0 MiB x0"},
-		"unless it failed on a card":      {[]batch{{ran(0, 0)}, {changed(ran(1, 9), failingAsCPU)}}, "9 MiB x1 exit status 3"},
+		"unless it failed on a card":      {[]batch{{ran(0, 0)}, {changed(ran(1, 9), failingAsCPU)}}, "9 MiB x1"},
 		"too few cards lower nothing":     {[]batch{{ran(0, 500, 500)}, repeated(1, 2*Window, 0)}, "500 MiB x2"},
 	} {
 		p := New()
@@ -164,10 +165,7 @@ func TestAddingAgainOrInAnotherOrderChangesNothing(t *testing.T) {
 
 func reloaded(t *testing.T, p *Profile) *Profile {
 	t.Helper()
-	data, err := p.Marshal()
-	if err == nil {
-		p, err = Decode("f", data)
-	}
+	p, err := Decode("f", p.Marshal())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -217,10 +215,7 @@ func TestMarshalSortsKeysAndGivesARunOneLine(t *testing.T) {
 	p.Add(ran(1, 5), ran(2, 6), changed(ran(1, 7), func(r *record.Record) {
 		r.Test, r.Cards[0].Utilization = "a \"b\",\n      {c}", &record.Utilization{}
 	}))
-	data, err := p.Marshal()
-	if err != nil {
-		t.Fatal(err)
-	}
+	data := p.Marshal()
 	sorted, _ := document.Marshal(p)
 	var got, want bytes.Buffer
 	if json.Compact(&got, data) != nil || json.Compact(&want, sorted) != nil || got.String() != want.String() {

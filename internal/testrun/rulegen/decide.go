@@ -8,8 +8,8 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
-// decision is the making of one test's rule. Reasons hold no figures, so noise leaves them alone;
-// the figures go into steps.
+// decision holds what one test's rule is made from. A rule's reason has no figures, so that noise
+// never changes it. The figures go into the steps that Explain prints.
 type decision struct {
 	policy   Policy
 	test     profile.Test
@@ -19,18 +19,30 @@ type decision struct {
 	steps    *[]string  // nil unless the decision is being explained
 }
 
+// Decide makes the rule for one entry of a profile.
+func Decide(name string, test profile.Test, options Options) rules.Rule {
+	return decision{test: test, measured: true}.decide(name, options)
+}
+
 func decide(p *profile.Profile, name string, cardMiB int64, options Options, steps *[]string) rules.Rule {
-	d := decision{policy: options.Policy, steps: steps}
+	d := decision{cardMiB: cardMiB, steps: steps}
 	d.test, d.measured = p.Tests[name]
-	d.cardMiB = cmp.Or(d.policy.CardMemoryMiB, d.test.CardMemoryMiB, cardMiB)
+	return d.decide(name, options)
+}
+
+func (d decision) decide(name string, options Options) rules.Rule {
+	d.policy = options.Policy
+	d.cardMiB = cmp.Or(d.policy.CardMemoryMiB, d.test.CardMemoryMiB, d.cardMiB)
 	if previous, ok := options.Previous.Lookup(name); ok {
 		d.previous = previous
 	}
 	rule := d.fromMeasurements()
 	if override := options.Overrides.find(name); override != nil {
 		rule = d.overridden(rule, override)
+	} else {
+		rule.Shards = d.shardRules(rule)
 	}
-	return withExpectations(rule, d.test, d.previous)
+	return d.withExpectations(rule)
 }
 
 func (d decision) step(format string, args ...any) {
@@ -59,7 +71,8 @@ func (d decision) fromMeasurements() rules.Rule {
 	case d.busy():
 		return exclusive(d.cards(), "keeps the GPU busy")
 	}
-	return rules.Rule{Group: rules.Shared, MemoryMiB: d.budget(peak), GPUs: d.cards(), Reason: "fits beside others"}
+	budget := d.budget(peak)
+	return rules.Rule{Group: rules.Shared, MemoryMiB: budget, GPUs: d.cards(), CardsMiB: d.cardBudgets(budget), Reason: "fits beside others"}
 }
 
 func exclusive(gpus int, reason string) rules.Rule {

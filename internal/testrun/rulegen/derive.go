@@ -62,32 +62,3 @@ func cardMemory(p *profile.Profile, options Options) int64 {
 	}
 	return winner
 }
-
-// withExpectations adds the figures that schedulers plan with.
-func withExpectations(rule rules.Rule, test profile.Test, previous rules.Rule) rules.Rule {
-	peak, _ := test.Peak()
-	var cpus float64
-	if test.Seconds > 0 {
-		cpus = math.Ceil(100*min(test.CPUSeconds/test.Seconds, rules.MaxCPUs)) / 100
-	}
-	rule.PeakMiB = peak
-	// A kept peak never understates, because it picks the card for an exclusive test.
-	if previous.SameBinding(rule) && (previous.PeakMiB >= peak || rule.Group == rules.Shared) {
-		rule.PeakMiB = keepNear(previous.PeakMiB, peak, StepMiB)
-	}
-	rule.Seconds = keepNear(previous.Seconds, test.Seconds, 0.02)
-	rule.CPUs = keepNear(previous.CPUs, cpus, 0.05)
-	rule.HostMemoryMiB = keepNear(previous.HostMemoryMiB, test.HostMemoryMiB, 8)
-	if test.Utilization != nil {
-		rule.GPUPercent = keepNear(previous.GPUPercent, test.Utilization.GPUMean, 5)
-	}
-	return rule
-}
-
-// keepNear returns the old figure if the new one is within a tenth of it, or within slack.
-func keepNear[T int | int64 | float64](old, fresh, slack T) T {
-	if old > 0 && fresh > 0 && max(old, fresh)-min(old, fresh) <= max(slack, old/10) {
-		return old
-	}
-	return fresh
-}

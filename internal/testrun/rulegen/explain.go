@@ -36,6 +36,8 @@ func Describe(rule rules.Rule) string {
 		return "cpu, no reservation"
 	case rule.Group == rules.Shared && rule.GPUs == 1:
 		return fmt.Sprintf("shared, %d MiB on one card", rule.MemoryMiB)
+	case len(rule.CardsMiB) > 0:
+		return fmt.Sprintf("shared, %s on its %d cards", rules.FormatCardsMiB(rule.CardsMiB), rule.GPUs)
 	case rule.Group == rules.Shared:
 		return fmt.Sprintf("shared, %d MiB on each of %d cards", rule.MemoryMiB, rule.GPUs)
 	case rule.GPUs == rules.AllGPUs:

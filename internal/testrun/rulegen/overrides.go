@@ -97,6 +97,9 @@ func (o *override) parse(text string) error {
 	return nil
 }
 
+// Pins reports whether a line applies to a test.
+func (s *Overrides) Pins(name string) bool { return s.find(name) != nil }
+
 func (s *Overrides) find(name string) *override {
 	if s == nil {
 		return nil

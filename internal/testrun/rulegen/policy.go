@@ -2,7 +2,7 @@
 //
 // The result depends only on the profile, the policy, the overrides and the rules in force. Rules
 // are sticky: one in force is kept while the measurements stay within a band around it, so noise
-// changes nothing. The package has no OS-specific code, and its time is linear in the tests.
+// changes nothing. The time taken is linear in the number of tests.
 package rulegen
 
 import "math"
@@ -33,6 +33,9 @@ type Policy struct {
 	BusyPercent int
 	// CardMemoryMiB is the card to make rules for. With 0 it is the one in the profile.
 	CardMemoryMiB int64
+	// Steps rounds durations and cores to a few coarse values, and leaves out the other expectations.
+	// It is for Bazel, where any change to a rule runs the test again.
+	Steps bool
 }
 
 // DefaultPolicy returns the policy that gpuci-ruler uses with no flags.
