@@ -37,6 +37,9 @@ const (
 	ErrStubLibrary CodeError = C.GPUCI_CUDA_ERROR_STUB_LIBRARY
 )
 
+// Code returns the number that cuda.h gives the result.
+func (e CodeError) Code() uint32 { return uint32(e) }
+
 func (e CodeError) Error() string {
 	var name *C.char
 	if C.gpuci_cuGetErrorName(C.gpuci_enum(e), &name) != 0 || name == nil {

@@ -32,5 +32,6 @@ var (
 	SlowLink     = Declare("slow-link")
 	WrongData    = Declare("wrong-data")
 	PeerCopyHang = Declare("peer-copy-hang")
+	UnclearRate  = Declare("unclear-rate")
 	NotMeasured  = Declare("not-measured")
 )

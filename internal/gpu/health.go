@@ -2,35 +2,32 @@ package gpu
 
 import (
 	"cmp"
+	"time"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"github.com/gpuci/gpuci/internal/gpu/health"
+	"github.com/gpuci/gpuci/internal/gpu/nvml"
 )
 
-// Throttles lists what is holding the card's clocks down at this moment. Being idle is not listed.
-func (c *Device) Throttles() ([]string, error) {
-	symbol, read := "nvmlDeviceGetCurrentClocksEventReasons", c.device.GetCurrentClocksEventReasons
-	if !c.driver.has(symbol) { // Its name before driver 535.
-		symbol, read = "nvmlDeviceGetCurrentClocksThrottleReasons", c.device.GetCurrentClocksThrottleReasons
-	}
-	mask, err := call(c.driver, symbol, read)
-	var throttles []string
-	for _, reason := range []struct {
-		bit  uint64
-		text string
-	}{
-		{nvml.ClocksThrottleReasonApplicationsClocksSetting, "an application clock setting"},
-		{nvml.ClocksThrottleReasonSwPowerCap, "the power cap"},
-		{nvml.ClocksThrottleReasonHwSlowdown, "a hardware slowdown"},
-		{nvml.ClocksThrottleReasonSyncBoost, "its sync boost group"},
-		{nvml.ClocksThrottleReasonSwThermalSlowdown, "temperature"},
-		{nvml.ClocksThrottleReasonHwThermalSlowdown, "overheating"},
-		{nvml.ClocksThrottleReasonHwPowerBrakeSlowdown, "the power supply's brake"},
-	} {
-		if mask&reason.bit != 0 {
-			throttles = append(throttles, reason.text)
+// ClockReasons returns what is holding the card's clocks down. A healthy card may show a hardware
+// slowdown for a moment while it changes its clocks, so that is only returned if it lasts.
+func (c *Device) ClockReasons() (health.ClockReasons, error) {
+	const repeats, pause = 4, 25 * time.Millisecond
+	symbol, read := c.clockReasonsCall()
+	for try := 0; ; try++ {
+		mask, err := call(c.driver, symbol, read)
+		if reasons := health.ClockReasons(mask); !reasons.MayBeMomentary() || try == repeats {
+			return reasons, err
 		}
+		time.Sleep(pause)
 	}
-	return throttles, err
+}
+
+func (c *Device) clockReasonsCall() (symbol string, read func() (uint64, nvml.Return)) {
+	if symbol := "nvmlDeviceGetCurrentClocksEventReasons"; c.driver.has(symbol) {
+		return symbol, c.device.GetCurrentClocksEventReasons
+	}
+	// This was its name before driver 535.
+	return "nvmlDeviceGetCurrentClocksThrottleReasons", c.device.GetCurrentClocksThrottleReasons
 }
 
 // PCIeLink is a link's generation and width.

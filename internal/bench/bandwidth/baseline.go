@@ -16,14 +16,36 @@ type Baseline struct {
 	report Report
 }
 
-// ParseBaseline reads a report's JSON. Its errors name the file and line.
+// ReadBaseline reads a file as ParseBaseline does.
+func ReadBaseline(path string) (*Baseline, error) {
+	data, err := document.JSON.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return ParseBaseline(path, data)
+}
+
+// ParseBaseline reads the JSON report of the bench or of `gpuci check`. The latter has no rates,
+// unless it holds a report of the bench. The errors name the file and line.
 func ParseBaseline(path string, data []byte) (*Baseline, error) {
 	b := &Baseline{path: path}
 	if err := document.DecodeJSON(path, data, &b.report); err != nil {
 		return nil, err
 	}
-	if len(b.report.Cards) == 0 {
-		return nil, document.Errorf(path, 1, "there are no measured cards: a baseline is the JSON report of a run")
+	var check struct {
+		Bandwidth *Report `json:"bandwidth"`
+	}
+	if err := document.DecodeJSON(path, data, &check); err != nil {
+		return nil, err
+	} else if check.Bandwidth != nil {
+		b.report = *check.Bandwidth
+	}
+	switch {
+	case len(b.report.Cards) > 0:
+	case b.report.Machine == nil || len(b.report.Machine.GPUs) == 0:
+		return nil, document.Errorf(path, 1, "there are no measured cards: a baseline is the JSON report of gpuci bench or gpuci check")
+	case b.report.Verdict != Healthy:
+		return nil, document.Errorf(path, document.LineOf(data, "verdict"), "the verdict is %q: save a baseline when the machine is healthy", b.report.Verdict)
 	}
 	for i, card := range b.report.Cards {
 		if err := validate(card); err != nil {
@@ -46,9 +68,9 @@ func validate(card *Card) error {
 	return nil
 }
 
-// Admit returns an error unless the baseline has sound figures for the card's model.
+// Admit returns an error if the baseline has figures, but no sound ones for the card's model.
 func (b *Baseline) Admit(card *Card) error {
-	if b == nil || len(typical(b.cardsLike(card.Properties))) > 0 {
+	if b == nil || len(b.report.Cards) == 0 || len(typical(b.cardsLike(card.Properties))) > 0 {
 		return nil
 	}
 	var models []string
@@ -70,7 +92,7 @@ func (b *Baseline) cardsLike(model Properties) []*Card {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(b.report.Cards), func(saved *Card) bool {
-		return !saved.sameModel(model) || saved.Busy || saved.Verdict == Slow || saved.Verdict == Corrupt
+		return !saved.sameModel(model) || saved.Busy || saved.Verdict.gravity() > Inconclusive.gravity()
 	})
 }
 

@@ -3,6 +3,9 @@ package bandwidth
 import (
 	"fmt"
 	"slices"
+
+	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/gpu/health"
 )
 
 // Standard is something that figures are held against.
@@ -18,13 +21,16 @@ const (
 // Standards are the words of the gate's flag.
 var Standards = Choices[Standard]{Names: []Standard{AgainstPeak, AgainstBaseline, AgainstSiblings}}
 
-// Gate turns figures into verdicts.
+// Gate turns figures, and the driver's account of the cards, into verdicts.
 type Gate struct {
 	Against   []Standard
 	PeakShare float64   // of the memory's rated peak, for tuned kernels
 	LinkShare float64   // of a link's, for one-way copies to or from the host or over NVLink
 	Tolerance float64   // the share by which a figure may trail the baseline or the siblings
 	Baseline  *Baseline // or nil
+	GPUs      int       // the least number of cards in the machine; 0 takes the baseline's
+	Ignored   []finding.Code
+	Strict    bool // whether a warning makes the machine unhealthy
 }
 
 // Floor is the least rate that passes: the highest that any standard asks for.
@@ -52,35 +58,61 @@ func (f *Figure) Doubtful() bool {
 	return f.Attempts < maxAttempts
 }
 
+// Expected returns the cards and links that the machine should have.
+func (g Gate) Expected() health.Expected {
+	return health.Expected{GPUs: g.GPUs, Baseline: g.Baseline.Machine()}
+}
+
 // Judge sets every floor and verdict of the report, and its findings, gravest first. It may be
 // called again once doubtful figures have been superseded.
 func (g Gate) Judge(report *Report) {
-	report.Findings = []Finding{}
+	all := report.healthFindings(g.Expected())
 	for _, card := range report.Cards {
 		g.judgeMemory(card, report.Cards)
-		report.Findings = append(report.Findings, card.findings()...)
+		all = append(all, card.findings()...)
+		if slices.Contains(g.Against, AgainstPeak) {
+			all = append(all, card.lowBandwidth()...)
+		}
 	}
 	for _, link := range report.Links {
 		g.judgeLink(link, report.Cards)
-		report.Findings = append(report.Findings, link.findings()...)
+		all = append(all, link.findings()...)
 	}
-	for _, lost := range report.Lost {
-		report.Findings = append(report.Findings, Finding{Verdict: Inconclusive, Cards: []int{}, Message: "a card is missing: " + lost})
-	}
-	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return b.Verdict.gravity() - a.Verdict.gravity() })
-	report.Verdict = Inconclusive
-	if len(report.Cards) > 0 && len(report.Lost) == 0 {
-		report.Verdict = Healthy
+	g.file(report, all)
+	report.Verdict = Healthy
+	if len(report.Cards) == 0 {
+		report.Verdict = Inconclusive
 	}
 	for _, card := range report.Cards {
 		card.Verdict = Healthy
-		for _, finding := range report.Findings {
-			if slices.Contains(finding.Cards, card.ID) {
-				card.Verdict = card.Verdict.Worse(finding.Verdict)
+	}
+	for _, f := range report.Findings {
+		report.Verdict = report.Verdict.Worse(f.Verdict)
+		for _, card := range report.Cards {
+			if slices.Contains(f.Cards, card.ID) {
+				card.Verdict = card.Verdict.Worse(f.Verdict)
 			}
 		}
-		report.Verdict = report.Verdict.Worse(card.Verdict)
 	}
+}
+
+// file sorts findings into those that affect the verdict, the warnings and the silenced ones.
+func (g Gate) file(report *Report, all []Finding) {
+	report.Findings, report.Warnings, report.Silenced = []Finding{}, nil, nil
+	for _, f := range all {
+		switch {
+		case slices.Contains(g.Ignored, f.Code):
+			report.Silenced = append(report.Silenced, f)
+		case f.Verdict != Healthy:
+			report.Findings = append(report.Findings, f)
+		case g.Strict:
+			f.Verdict = Unhealthy
+			report.Findings = append(report.Findings, f)
+		default:
+			report.Warnings = append(report.Warnings, f)
+		}
+	}
+	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return b.Verdict.gravity() - a.Verdict.gravity() })
 }
 
 func (g Gate) judgeMemory(card *Card, all []*Card) {

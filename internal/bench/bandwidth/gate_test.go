@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/gpu/health"
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 )
 
 func figure(gbs, peak float64) Figure {
@@ -86,9 +89,32 @@ func TestVerdictsOfCards(t *testing.T) {
 }
 
 func TestSoundCardsDoNotMakeUpForALostOne(t *testing.T) {
-	report := &Report{Cards: []*Card{cardAt(0, 3100)}, Lost: []string{"NVML's GPU 1"}}
+	machine := &health.Machine{GPUs: []health.GPU{{Used: true}, {Card: inventory.Card{Index: 1}, Used: true, Error: "it fell"}}}
+	report := &Report{Cards: []*Card{cardAt(0, 3100)}, Machine: machine}
 	defaultGate().Judge(report)
-	wantVerdict(t, report, Inconclusive, "a card is missing: NVML's GPU 1")
+	wantVerdict(t, report, Inconclusive, "GPU 1 (unreadable): it does not answer")
+}
+
+func TestARateBetweenTheFloorAndTheUsualIsAWarning(t *testing.T) {
+	for _, c := range []struct {
+		test    Test
+		percent float64
+		warns   bool
+	}{{Read, 85, false}, {Read, 83, true}, {Read, 61, true}, {Copy, 79, false}, {Copy, 70, true}} {
+		card := cardAt(0, c.percent/100*h100.PeakGBs)
+		card.Measurements[0].Test = c.test
+		report := judged(defaultGate(), []*Card{card})
+		if wantVerdict(t, report, Healthy, ""); (len(report.Warnings) == 1) != c.warns {
+			t.Errorf("%+v: the warnings are %v", c, report.Warnings)
+		}
+	}
+	gate := defaultGate()
+	gate.Strict = true
+	wantVerdict(t, judged(gate, []*Card{cardAt(0, 2500)}), Unhealthy, "74.6% of the rated peak")
+	gate.Ignored = []finding.Code{finding.LowBandwidth}
+	if report := judged(gate, []*Card{cardAt(0, 2500)}); report.Verdict != Healthy || len(report.Silenced) != 1 {
+		t.Errorf("with the code silenced: %+v", report)
+	}
 }
 
 func TestOnlyTheNamedStandardsApply(t *testing.T) {
@@ -177,12 +203,13 @@ func TestABaselineThatCannotServeIsRefused(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		`{"version": 1, "chunks": []}`:                                     "no measured cards",
-		`{"version": 2, "cards": []}`:                                      "version",
-		`{"version": 1, "cards": [null]}`:                                  "has no name",
-		`{"version": 1, "cards": [{"name": "a", "reference": [null]}]}`:    "no positive",
-		`{"version": 1, "cards": [{"name": "a", "measurements": [{}]}]}`:   "no positive",
-		`{"version": 1, "cards": [{"name": "a"}], "links": [{"to": "0"}]}`: "no positive",
+		`{"version": 1, "chunks": []}`:                                      "no measured cards",
+		`{"version": 2, "cards": []}`:                                       "version",
+		`{"version": 1, "cards": [null]}`:                                   "has no name",
+		`{"version": 1, "cards": [{"name": "a", "reference": [null]}]}`:     "no positive",
+		`{"version": 1, "cards": [{"name": "a", "measurements": [{}]}]}`:    "no positive",
+		`{"version": 1, "cards": [{"name": "a"}], "links": [{"to": "0"}]}`:  "no positive",
+		`{"version": 1, "verdict": "unhealthy", "machine": {"gpus": [{}]}}`: "when the machine is healthy",
 		"record,card\n": "bad.json:1",
 	} {
 		if _, err := ParseBaseline("bad.json", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {

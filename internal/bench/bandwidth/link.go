@@ -54,6 +54,8 @@ type Link struct {
 	Figure
 	Mismatches []Mismatch `json:"mismatches,omitempty"`
 	Error      string     `json:"error,omitempty"` // why there is no figure
+	// PeerHang says that a direct copy between two cards never ended.
+	PeerHang bool `json:"peer_hang,omitempty"`
 }
 
 func (l *Link) String() string {

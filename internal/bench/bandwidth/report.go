@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpuci/gpuci/internal/finding"
+	"github.com/gpuci/gpuci/internal/gpu/health"
 	"github.com/gpuci/gpuci/internal/phrase"
 )
 
@@ -15,23 +17,33 @@ type Report struct {
 	Driver      string    `json:"driver_version,omitempty"`
 	Convention  string    `json:"convention"`
 	Verdict     Verdict   `json:"verdict"`
-	Findings    []Finding `json:"findings"`
+	Findings    []Finding `json:"findings"` // the reasons why the verdict is not healthy
+	Warnings    []Finding `json:"warnings,omitempty"`
+	Silenced    []Finding `json:"silenced,omitempty"`
 	Cards       []*Card   `json:"cards"`
 	Links       []*Link   `json:"links"`
 	// Lost describes cards that should have been measured, and that CUDA does not show.
 	Lost []string `json:"lost,omitempty"`
+	// Machine is NVML's account of every card, read after the measurements. It is nil without NVML.
+	Machine *health.Machine `json:"machine,omitempty"`
+	// StartUp holds the failures of CUDA and NVML to start. Gate.Judge adds them to the findings.
+	StartUp finding.List `json:"-"`
 }
 
-// Finding is one reason why a verdict is not healthy.
-type Finding struct {
-	Verdict Verdict `json:"verdict"`
-	Cards   []int   `json:"cards"`
-	Message string  `json:"message"`
+// CardAt returns the measured card that has this index in NVML, or nil.
+func (r *Report) CardAt(index int) *Card {
+	if i := slices.IndexFunc(r.Cards, func(c *Card) bool { return c.Index != nil && *c.Index == index }); i >= 0 {
+		return r.Cards[i]
+	}
+	return nil
 }
 
-// Card is one GPU and all that was measured in its memory.
+// Card is all that was measured in one GPU's memory. It describes the GPU as CUDA does, and is a stored
+// format, so it does not embed inventory.Card.
 type Card struct {
-	ID int `json:"id"`
+	ID int `json:"id"` // CUDA's ordinal
+	// Index is the card's index in Report.Machine and nvidia-smi, which ignore the device mask.
+	Index *int `json:"index,omitempty"`
 	Properties
 	Verdict Verdict `json:"verdict"`
 

@@ -16,39 +16,60 @@ import (
 	"github.com/gpuci/gpuci/cuda/kernels"
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/gpu"
+	"github.com/gpuci/gpuci/internal/gpu/health"
 )
 
 // run is the state of one call of Run.
 type run struct {
-	Options
+	bandwidth.Options
 	report   *bandwidth.Report
 	cards    []*card
 	progress *progress
+
+	hasNVML   bool
+	nvmlCards []*gpu.Device // all of the machine's
 }
 
-// Run measures and judges. It returns an error only when there is no report: for bad options
-// (exit.Usage), no driver, no lease, or a cancelled context.
-func Run(ctx context.Context, options Options) (*bandwidth.Report, error) {
-	image, err := kernels.Image()
-	if err != nil {
-		return nil, err
-	}
+// Run measures and judges. A driver that does not start gives a report that says why. Run returns an
+// error only when there is no report: for bad options (exit.Usage), no lease, or a cancelled context.
+func Run(ctx context.Context, options bandwidth.Options) (*bandwidth.Report, error) {
 	r := &run{Options: options, progress: newProgress(options.Notify)}
-	r.report = &bandwidth.Report{Version: 1, Tool: exit.Version, Convention: bandwidth.Convention, Links: []*bandwidth.Link{}}
-	if err := r.findCards(); err != nil {
-		return nil, err
+	r.report = &bandwidth.Report{
+		Version: 1, Tool: exit.Version, Convention: bandwidth.Convention, Cards: []*bandwidth.Card{}, Links: []*bandwidth.Link{},
 	}
-	r.attachMonitors()
-	release, err := r.reserve(ctx)
-	if err != nil {
-		return nil, err
+	if r.Devices != nil {
+		// Whoever names some cards is not asking whether the machine has all of the baseline's.
+		r.Gate.GPUs = max(r.Gate.GPUs, 1)
 	}
-	defer release()
-	if err := r.measure(ctx, image); err != nil {
+	if err := r.findCards(); exit.StatusOf(err) == exit.Usage {
 		return nil, err
+	} else if err != nil {
+		r.progress.say("%v", err)
+		r.report.StartUp = append(r.report.StartUp, health.CUDAFailure(err))
 	}
+	r.attachMonitors(options.Gate.GPUs > 0)
+	if len(r.cards) > 0 {
+		if err := r.measureUnderLease(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r.surveyHealth()
 	r.Gate.Judge(r.report)
 	return r.report, nil
+}
+
+func (r *run) measureUnderLease(ctx context.Context) error {
+	image, err := kernels.Image()
+	if err != nil {
+		return err
+	}
+	release, err := r.reserve(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return r.measure(ctx, image)
 }
 
 func (r *run) measure(ctx context.Context, image []byte) error {
@@ -60,12 +81,12 @@ func (r *run) measure(ctx context.Context, image []byte) error {
 		}
 	}
 	r.eachCard(func(c *card) error { return c.measureMemory(ctx) })
-	r.settle(ctx, r.eachCard)
+	r.retryDoubtful(ctx, r.eachCard)
 	r.eachCard(func(c *card) error { return c.scratch.Free() })
 	r.measureLinks(ctx)
-	r.settle(ctx, r.eachCardInTurn)
+	r.retryDoubtful(ctx, r.eachCardInTurn)
 	r.eachCard(func(c *card) error {
-		c.result.Busy = c.result.Busy || (c.result.Verdict == bandwidth.Slow && c.monitor.staysAtWork(ctx))
+		c.result.Busy = c.result.Busy || (c.result.Verdict == bandwidth.Slow && c.monitor.staysBusy(ctx))
 		return nil
 	})
 	if ctx.Err() != nil {
@@ -74,11 +95,11 @@ func (r *run) measure(ctx context.Context, image []byte) error {
 	return nil
 }
 
-// settle measures doubtful figures again until none is left. That can only follow the first
+// retryDoubtful measures doubtful figures again until none is left. That can only follow the first
 // measurements of every card, since the other cards set a floor too.
-func (r *run) settle(ctx context.Context, each func(func(*card) error)) {
-	for r.Gate.Judge(r.report); ctx.Err() == nil && slices.ContainsFunc(r.working(), (*card).hasDoubts); r.Gate.Judge(r.report) {
-		each(func(c *card) error { return c.resolveDoubts(ctx) })
+func (r *run) retryDoubtful(ctx context.Context, each func(func(*card) error)) {
+	for r.Gate.Judge(r.report); ctx.Err() == nil && slices.ContainsFunc(r.working(), (*card).needsRetry); r.Gate.Judge(r.report) {
+		each(func(c *card) error { return c.retry(ctx) })
 	}
 	for _, c := range r.cards {
 		c.repeats = nil

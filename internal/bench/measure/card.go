@@ -12,7 +12,7 @@ import (
 
 // card is a GPU under measurement. Its context owns every stream, event and buffer here.
 type card struct {
-	options  *Options
+	options  *bandwidth.Options
 	progress *progress
 	monitor  monitor
 	device   *driver.Device
@@ -33,6 +33,8 @@ type card struct {
 	plan    *bandwidth.Plan
 	shapes  map[bandwidth.Test]shape // as tuned, for each plain test
 	repeats []repeat
+	// peerHang says that the card is stuck in a peer copy. The link's finding reports that.
+	peerHang bool
 }
 
 // fail records the first error of a card, after which it is left alone.
@@ -45,7 +47,7 @@ func (c *card) fail(err error) {
 	}
 }
 
-func (c *card) failed() bool { return len(c.result.Errors) > 0 }
+func (c *card) failed() bool { return len(c.result.Errors) > 0 || c.peerHang }
 
 func (c *card) open(image []byte) (err error) {
 	c.result.Busy = c.monitor.lookForOthers(0)
@@ -90,7 +92,7 @@ func (c *card) allocateScratch() error {
 	if err != nil {
 		return err
 	}
-	bytes := bandwidth.ScratchSize(free, c.options.freeShare(c.device.Integrated))
+	bytes := bandwidth.ScratchSize(free, c.options.ScratchShare(c.device.Integrated))
 	for try := 0; ; try++ {
 		c.result.ScratchBytes = bytes
 		c.scratch, err = c.context.Allocate(max(bytes, bandwidth.Alignment))

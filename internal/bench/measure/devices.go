@@ -13,7 +13,7 @@ import (
 
 // findCards describes the chosen cards without touching them, so it needs no lease.
 func (r *run) findCards() error {
-	library, ordinals, err := r.openDriver()
+	library, ordinals, err := openDriver(&r.Options)
 	if err != nil {
 		return err
 	}
@@ -35,8 +35,28 @@ func (r *run) findCards() error {
 	return nil
 }
 
+// VisibleUUIDs starts CUDA in this process's environment, and returns the UUIDs of the cards that it
+// shows. The UUID of a card that it cannot describe is empty. It creates no context.
+func VisibleUUIDs() ([]string, error) {
+	library, err := driver.Open(bandwidth.DefaultOptions().Timeout)
+	if err != nil {
+		return nil, fmt.Errorf("%w%s", err, maskHint())
+	}
+	count, err := library.Count()
+	if err != nil {
+		return nil, err
+	}
+	uuids := make([]string, count)
+	for ordinal := range uuids {
+		if device, err := library.Device(ordinal); err == nil {
+			uuids[ordinal] = device.UUID
+		}
+	}
+	return uuids, nil
+}
+
 // openDriver returns the driver and the ordinals of the chosen cards.
-func (o *Options) openDriver() (*driver.Driver, []int, error) {
+func openDriver(o *bandwidth.Options) (*driver.Driver, []int, error) {
 	// CUDA's own default puts the fastest card first, so its ids would not be nvidia-smi's.
 	if os.Getenv("CUDA_DEVICE_ORDER") == "" {
 		if err := os.Setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID"); err != nil {
@@ -61,7 +81,7 @@ func choose(asked []int, count int) ([]int, error) {
 	}
 	for _, id := range asked {
 		if id < 0 || id >= count {
-			return nil, exit.Usagef("--device: there is no GPU %d: the highest id is %d%s", id, count-1, maskHint())
+			return nil, exit.Usagef("--devices: there is no GPU %d: the highest id is %d%s", id, count-1, maskHint())
 		}
 	}
 	if asked != nil {
@@ -92,10 +112,10 @@ func propertiesOf(d *driver.Device) bandwidth.Properties {
 
 // DryRun returns the plan for an empty card with the given memory, and loads no driver. With a
 // memory of 0 it asks the driver about the first chosen card, and leaves the card untouched.
-func DryRun(options Options, memory int64, limits bandwidth.Limits) (*bandwidth.Plan, error) {
+func DryRun(options bandwidth.Options, memory int64, limits bandwidth.Limits) (*bandwidth.Plan, error) {
 	integrated := false
 	if memory == 0 {
-		device, err := options.firstDevice()
+		device, err := firstDevice(&options)
 		if errors.Is(err, driver.ErrNoDriver) {
 			return nil, exit.Usagef("--dry-run needs --device-memory, such as 16GiB, because there is %w", err)
 		} else if err != nil {
@@ -103,12 +123,12 @@ func DryRun(options Options, memory int64, limits bandwidth.Limits) (*bandwidth.
 		}
 		memory, limits, integrated = device.Memory, propertiesOf(device).Limits(), device.Integrated
 	}
-	plan, err := bandwidth.NewPlan(options.Selection, limits, bandwidth.ScratchSize(memory, options.freeShare(integrated)))
+	plan, err := bandwidth.NewPlan(options.Selection, limits, bandwidth.ScratchSize(memory, options.ScratchShare(integrated)))
 	return plan, exit.With(exit.Usage, err)
 }
 
-func (o *Options) firstDevice() (*driver.Device, error) {
-	library, ordinals, err := o.openDriver()
+func firstDevice(o *bandwidth.Options) (*driver.Device, error) {
+	library, ordinals, err := openDriver(o)
 	if err != nil {
 		return nil, err
 	}

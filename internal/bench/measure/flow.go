@@ -11,6 +11,7 @@ import (
 // flow is one direction of a link: repeated copies from a source to a target.
 type flow struct {
 	issuer         *port // whose stream it is
+	receiver       *port // the issuer itself, for a copy to or from the host
 	stream         *driver.Stream
 	copy           func() error
 	source, target buffer
@@ -25,7 +26,7 @@ type buffer interface {
 
 func (p *port) upload() flow {
 	return flow{
-		issuer: p, stream: p.remote,
+		issuer: p, receiver: p, stream: p.remote,
 		copy:   func() error { return p.remote.Upload(p.in.Address, p.hostOut, p.in.Size) },
 		source: hostBuffer{p.hostOut}, target: cardBuffer{p.card, p.local[p.place], p.in},
 	}
@@ -34,7 +35,7 @@ func (p *port) upload() flow {
 func (p *port) download() flow {
 	stream := p.comm[p.place]
 	return flow{
-		issuer: p, stream: stream, seed: uint64(p.place + 1),
+		issuer: p, receiver: p, stream: stream, seed: uint64(p.place + 1),
 		copy:   func() error { return stream.Download(p.hostIn, p.out.Address, p.out.Size) },
 		source: cardBuffer{p.card, p.local[p.place], p.out}, target: hostBuffer{p.hostIn},
 	}
@@ -43,7 +44,7 @@ func (p *port) download() flow {
 func (p *port) sendTo(peer *port) flow {
 	stream := p.comm[peer.place]
 	return flow{
-		issuer: p, stream: stream, seed: uint64(p.place + 1),
+		issuer: p, receiver: peer, stream: stream, seed: uint64(p.place + 1),
 		copy:   func() error { return stream.Send(peer.context, peer.in.Address, p.out.Address, p.out.Size) },
 		source: cardBuffer{p.card, p.local[peer.place], p.out}, target: cardBuffer{peer.card, peer.local[p.place], peer.in},
 	}

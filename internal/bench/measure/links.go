@@ -2,9 +2,11 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/gpuci/gpuci/cuda/driver"
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 )
 
@@ -22,12 +24,12 @@ func (r *run) measureLinks(ctx context.Context) {
 			ports = append(ports, p)
 		}
 	}
-	if slices.Contains(r.Links, HostLinks) {
+	if slices.Contains(r.Links, bandwidth.HostLinks) {
 		for _, p := range ports {
 			p.fail(r.measureHostLinks(ctx, p))
 		}
 	}
-	if slices.Contains(r.Links, PeerLinks) {
+	if slices.Contains(r.Links, bandwidth.PeerLinks) {
 		r.measurePeerLinks(ctx, slices.DeleteFunc(ports, (*port).failed))
 	}
 }
@@ -47,7 +49,9 @@ func (r *run) measureHostLinks(ctx context.Context, p *port) error {
 func (r *run) measurePeerLinks(ctx context.Context, ports []*port) {
 	for i, a := range ports {
 		for _, b := range ports[i+1:] {
-			r.measurePair(ctx, a, b, len(ports)-1 > maxPeers)
+			if !a.failed() && !b.failed() {
+				r.measurePair(ctx, a, b, len(ports)-1 > maxPeers)
+			}
 		}
 	}
 }
@@ -91,7 +95,7 @@ func (r *run) addLinks(ctx context.Context, link bandwidth.Link, there, back flo
 
 // addLink measures one flow, or two at once, and adds the link to the report whatever happens.
 func (r *run) addLink(ctx context.Context, link bandwidth.Link, flows ...flow) {
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || slices.ContainsFunc(flows, func(f flow) bool { return f.issuer.peerHang || f.receiver.peerHang }) {
 		return
 	}
 	link.Size = r.LinkSize
@@ -101,7 +105,7 @@ func (r *run) addLink(ctx context.Context, link bandwidth.Link, flows ...flow) {
 		return measureLink(ctx, e, &link, flows)
 	}
 	var err error
-	if link.Figure, err = measure(ctx, r.effort()); err != nil {
+	if link.Figure, err = measure(ctx, effortOf(&r.Options)); err != nil {
 		link.Error = err.Error()
 		return
 	}
@@ -122,6 +126,9 @@ func measureLink(ctx context.Context, e effort, link *bandwidth.Link, flows []fl
 	}
 	rate, launches, err := first.issuer.sampleStream(ctx, e, first.stream, enqueue, link.Size*int64(len(flows)))
 	if err != nil {
+		if errors.Is(err, driver.ErrHung) && first.receiver != first.issuer && link.Route == bandwidth.Direct {
+			link.PeerHang, first.issuer.peerHang = true, true
+		}
 		return bandwidth.Figure{}, err
 	}
 	if link.From == bandwidth.Host || link.To == bandwidth.Host {

@@ -23,12 +23,12 @@ type job struct {
 func (c *card) measureMemory(ctx context.Context) error {
 	defer c.summarize()
 	c.shapes = map[bandwidth.Test]shape{}
-	for _, test := range plainTests {
+	for _, test := range bandwidth.PlainTests {
 		if err := c.tune(ctx, test); err != nil {
 			return err
 		}
 	}
-	for _, test := range append(slices.Clone(plainTests), bandwidth.DriverCopy) {
+	for _, test := range append(slices.Clone(bandwidth.PlainTests), bandwidth.DriverCopy) {
 		if err := c.add(ctx, &c.result.Reference, job{referenceCase(test), []bandwidth.Chunk{c.plan.Reference}, 1}); err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func (c *card) jobs(chunks []bandwidth.Chunk, modes ...bandwidth.Mode) []job {
 
 // add measures a job and appends its figures to a list.
 func (c *card) add(ctx context.Context, list *[]*bandwidth.Measurement, j job) error {
-	measurements, err := c.measure(ctx, j, c.options.effort())
+	measurements, err := c.measure(ctx, j, effortOf(c.options))
 	if err != nil {
 		return err
 	}

@@ -2,63 +2,28 @@ package measure
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 	"github.com/gpuci/gpuci/internal/gpu"
+	"github.com/gpuci/gpuci/internal/gpu/health"
 )
 
-// monitor collects from NVML what could make one card slow. Without a card it reports nothing, and
-// it ignores NVML's errors: it only ever explains a figure.
+// monitor watches one card through NVML while it is measured, for what could make it slow. Without a
+// card it reports nothing. It ignores NVML's errors, which the survey after the run reports.
 type monitor struct {
 	card *gpu.Device
 
-	others    int // processes
-	throttles []string
-	lastLook  time.Time
-	link      gpu.PCIeLink // the best that was seen just after a copy
+	others       int                 // processes
+	clockReasons health.ClockReasons // all that were seen under load
+	lastLook     time.Time
+	link         gpu.PCIeLink // the best that was seen just after a copy
 }
 
-// attachMonitors finds each card in NVML, if there is one.
-func (r *run) attachMonitors() {
-	library, err := gpu.Open()
-	if err != nil {
-		r.progress.say("no likely causes or link ratings can be given: %v", err)
-		return
-	}
-	r.report.Driver, _ = library.Version()
-	known, _ := library.Cards()
-	r.noteLostCards(known)
-	for _, c := range r.cards {
-		// CUDA gives a MIG instance's UUID without saying that it is one.
-		id := strings.TrimPrefix(c.device.UUID, "GPU-")
-		if i := slices.IndexFunc(known, func(k *gpu.Device) bool { return k.Err == nil && strings.HasSuffix(k.UUID, id) }); i >= 0 {
-			c.monitor.card, c.result.UUID = known[i], known[i].UUID
-		}
-	}
-}
-
-// noteLostCards keeps a machine from passing on its remaining cards, since CUDA may simply leave
-// out one that has fallen off the bus.
-func (r *run) noteLostCards(known []*gpu.Device) {
-	if _, masked := os.LookupEnv(gpu.MaskVariable); masked || r.Devices != nil || len(known) <= len(r.report.Cards) {
-		return
-	}
-	for _, card := range known {
-		if errors.Is(card.Err, gpu.ErrLost) {
-			r.report.Lost = append(r.report.Lost, fmt.Sprintf("NVML's GPU %d: %v", card.Index, card.Err))
-		}
-	}
-}
-
-// lookForOthers counts the card's processes beyond our own number, as process IDs mean nothing
-// across PID namespaces. It reports whether they are at work: one that was there first and leaves
-// the card idle, such as a display server, excuses nothing.
+// lookForOthers counts the card's other processes, given how many are the bench's own. It cannot go
+// by process IDs, which mean nothing across PID namespaces. It reports whether the others use the
+// card. An idle process that was there first, such as a display server, does not count as using it.
 func (m *monitor) lookForOthers(own int) (busy bool) {
 	if m.card == nil {
 		return false
@@ -69,20 +34,20 @@ func (m *monitor) lookForOthers(own int) (busy bool) {
 	if own > 0 {
 		return m.others > before
 	}
-	return m.others > 0 && m.atWork()
+	return m.others > 0 && m.isBusy()
 }
 
-func (m *monitor) atWork() bool {
+func (m *monitor) isBusy() bool {
 	const idlePercent = 5
 	utilization, _ := m.card.Utilization()
 	return utilization.GPU > idlePercent
 }
 
-// staysAtWork reports whether the card is still in use once the bench's own work has left the
+// staysBusy reports whether the card is still in use once the bench's own work has left the
 // driver's window of up to a second. That finds a process which a container hides.
-func (m *monitor) staysAtWork(ctx context.Context) bool {
+func (m *monitor) staysBusy(ctx context.Context) bool {
 	const window, step = 2500 * time.Millisecond, 50 * time.Millisecond
-	for start := time.Now(); m.card != nil && m.atWork() && ctx.Err() == nil; time.Sleep(step) {
+	for start := time.Now(); m.card != nil && m.isBusy() && ctx.Err() == nil; time.Sleep(step) {
 		if time.Since(start) > window {
 			m.others = max(m.others, 1)
 			return true
@@ -97,12 +62,8 @@ func (m *monitor) lookForThrottling() {
 		return
 	}
 	m.lastLook = time.Now()
-	throttles, _ := m.card.Throttles()
-	for _, throttle := range throttles {
-		if !slices.Contains(m.throttles, throttle) {
-			m.throttles = append(m.throttles, throttle)
-		}
-	}
+	reasons, _ := m.card.ClockReasons()
+	m.clockReasons |= reasons &^ health.Idle
 }
 
 // lookAtLink is called just after a host copy, before the link drops to its idle speed.
@@ -147,7 +108,7 @@ func ratingBetween(a, b *card) (bandwidth.Medium, float64) {
 
 func (m *monitor) causes() []string {
 	causes := []string{}
-	for _, throttle := range m.throttles {
+	for _, throttle := range m.clockReasons.Words() {
 		causes = append(causes, "its clocks were throttled by "+throttle)
 	}
 	if m.others > 0 {

@@ -12,7 +12,7 @@ type repeat struct {
 	measure func(context.Context, effort) (bandwidth.Figure, error)
 }
 
-func (c *card) hasDoubts() bool {
+func (c *card) needsRetry() bool {
 	for _, r := range c.repeats {
 		if r.figure.Doubtful() {
 			return true
@@ -21,9 +21,9 @@ func (c *card) hasDoubts() bool {
 	return false
 }
 
-// resolveDoubts measures each doubtful figure once more, with more time for a narrower interval.
-func (c *card) resolveDoubts(ctx context.Context) error {
-	longer := c.options.effort()
+// retry measures each doubtful figure once more, with more time for a narrower interval.
+func (c *card) retry(ctx context.Context) error {
+	longer := effortOf(c.options)
 	longer.budget *= 4
 	for _, r := range c.repeats {
 		if !r.figure.Doubtful() {

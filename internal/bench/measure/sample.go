@@ -1,5 +1,19 @@
 package measure
 
+// This file decides when a figure has been measured enough.
+//
+// A sample is the time of a few launches in a row, about a millisecond in all. Samples are taken in
+// batches of three to six. After each batch, the median rate of all the samples gets a 95% confidence
+// interval. The interval's ends are two of the samples themselves, so it assumes no distribution.
+// Sampling stops when the interval is at most 2% as wide as the median. It also stops after 120
+// samples or when the time budget is spent, and the figure is then flagged as unstable.
+//
+// For example, a first batch gives 3010, 3020, 3020, 3030, 3040 and, after a disturbance, 2500 GB/s.
+// With six samples the interval runs from the lowest to the highest, 2500 to 3040. That is 18% of the
+// median, so sampling goes on. The next six all lie between 3010 and 3040. With twelve samples the
+// interval runs from the third lowest to the third highest, which leaves the 2500 out. It is now at
+// most 1% wide, and sampling stops.
+
 import (
 	"cmp"
 	"context"
@@ -31,7 +45,9 @@ const (
 	maxAutoLaunches = 10
 )
 
-func (o *Options) effort() effort { return effort{budget: o.SampleBudget, launches: o.Launches} }
+func effortOf(o *bandwidth.Options) effort {
+	return effort{budget: o.SampleBudget, launches: o.Launches}
+}
 
 // sample warms the work up, then times it until the median is stable or the budget is spent.
 // bytes is what one launch moves. expect is told how long a wait for one sample may take.

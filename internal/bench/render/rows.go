@@ -13,7 +13,7 @@ import (
 
 // columns are part of the contract: add new ones at the end.
 var columns = strings.Fields(`record card name to test mode pool kind start size chunks run blocks threads launches
-	gb_s gb_s_low gb_s_high samples percent_of_peak bytes_counted floor_gb_s verdict flags route note`)
+	gb_s gb_s_low gb_s_high samples percent_of_peak bytes_counted floor_gb_s verdict flags route note code remedy`)
 
 type row map[string]any
 
@@ -25,9 +25,14 @@ func reportRows(report *bandwidth.Report) grid {
 	for _, link := range report.Links {
 		rows = append(rows, linkRow(link))
 	}
-	for _, finding := range report.Findings {
-		rows = append(rows, row{"record": "finding", "verdict": finding.Verdict, "note": finding.Message})
+	addFindings := func(record string, findings []bandwidth.Finding) {
+		for _, f := range findings {
+			rows = append(rows, row{"record": record, "verdict": f.Verdict, "note": f.Message, "code": f.Code, "remedy": f.Remedy})
+		}
 	}
+	addFindings("finding", report.Findings)
+	addFindings("warning", report.Warnings)
+	addFindings("silenced", report.Silenced)
 	rows = append(rows, row{"record": "machine", "verdict": report.Verdict, "note": report.Convention})
 
 	g := grid{columns}

@@ -2,10 +2,12 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
+	"github.com/gpuci/gpuci/internal/phrase"
 )
 
 // table ends with the findings and the verdict, which is where a CI log is read from.
@@ -16,14 +18,27 @@ func table(report *bandwidth.Report, detail Detail) []byte {
 	}
 	writeLinks(&out, report, detail)
 	fmt.Fprintf(&out, "%s\n\n", report.Convention)
-	for _, finding := range report.Findings {
-		fmt.Fprintf(&out, "%s: %s\n", finding.Verdict, finding.Message)
+	writeFindings(&out, "warning", report.Warnings)
+	writeFindings(&out, "", report.Findings)
+	for _, f := range report.Silenced {
+		fmt.Fprintf(&out, "silenced [%s]: %s\n", f.Code, phrase.Printable(f.Message))
 	}
 	for _, line := range causes(report) {
 		fmt.Fprintln(&out, line)
 	}
 	fmt.Fprintf(&out, "verdict: %s\n", report.Verdict)
 	return out.Bytes()
+}
+
+// writeFindings labels each finding with its verdict, unless a label is given. A run of findings with
+// the same remedy shows it once.
+func writeFindings(out *bytes.Buffer, label string, findings []bandwidth.Finding) {
+	for i, f := range findings {
+		fmt.Fprintf(out, "%s [%s]: %s\n", cmp.Or(label, string(f.Verdict)), f.Code, phrase.Printable(f.Message))
+		if i+1 == len(findings) || findings[i+1].Remedy != f.Remedy {
+			fmt.Fprintf(out, "  fix: %s\n", f.Remedy)
+		}
+	}
 }
 
 func writeCard(out *bytes.Buffer, card *bandwidth.Card, detail Detail) {

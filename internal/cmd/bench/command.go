@@ -1,4 +1,4 @@
-// Package bench holds the flags and the wiring of gpuci-bench.
+// Package bench holds the flags and the wiring of `gpuci bench` and gpuci-bench.
 package bench
 
 import (
@@ -7,37 +7,42 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
-	"github.com/gpuci/gpuci/internal/bench/measure"
+	"github.com/gpuci/gpuci/internal/bench/platform"
 	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 )
 
-const description = `Check that this machine's GPU memory and links are as fast as they should be, and
-return the right data. With no flags it runs a short check of every card.
+const description = `Check that this machine's GPU memory and links are as fast as they should be, that they
+return the right data, and that the driver reports no fault. With no flags it runs a short
+check of every card. It needs Linux.
 
 It takes the flags of the ALICE O2 GPU memory benchmark, camelCase names included.
 A list may be separated by spaces or commas, or given by repeating its flag.
 
-Exit status: 0 healthy, 1 slow, 2 bad usage, 3 inconclusive, 4 wrong data.`
+Exit status: 0 healthy, 1 slow or unhealthy, 2 bad usage, 3 inconclusive, 4 wrong data.`
 
-const examples = `  gpuci-bench
-  gpuci-bench -o good.json -o good.html           # save a baseline and a page
-  gpuci-bench --baseline good.json --tolerance 5%
-  gpuci-bench --device 3,1 --test none            # two cards and their links
-  gpuci-bench -a 0:1 1.5:512MiB -t read rcopy -m seq con dis -b sb ab -k int int4
-  gpuci-bench --dry-run --device-memory 16GiB --chunk-size 0.5`
+const examples = `  gpuci bench
+  gpuci bench -o good.json -o good.html           # save a baseline and a page
+  gpuci bench --baseline good.json --tolerance 5%
+  gpuci bench --devices 3,1 --test none           # two cards and their links
+  gpuci bench -a 0:1 1.5:512MiB -t read rcopy -m seq con dis -b sb ab -k int int4
+  gpuci bench --dry-run --device-memory 16GiB --chunk-size 0.5`
 
 // Main runs gpuci-bench with its arguments and returns the exit status.
 func Main(args []string) int {
-	command := NewCommand()
-	return cli.Run(command, repeatListFlags(command.Flags(), args))
+	return cli.Run(NewCommand(), ExpandLists(args))
 }
+
+// ExpandLists rewrites lists such as "-t read write" into a form that the command can parse. Whoever
+// runs NewCommand must pass its arguments through it.
+func ExpandLists(args []string) []string { return repeatListFlags(NewCommand().Flags(), args) }
 
 // NewCommand returns the command, with its flags and subcommands.
 func NewCommand() *cobra.Command {
 	s := newSettings()
 	command := &cobra.Command{
 		Use:     "gpuci-bench",
+		Short:   "Measure the bandwidth of this machine's GPU memory and links, and judge its health",
 		Long:    description,
 		Example: examples,
 		Args:    noArguments,
@@ -59,14 +64,14 @@ func run(command *cobra.Command, s *settings) error {
 		return exit.With(exit.Usage, err)
 	}
 	if s.dryRun {
-		plan, err := measure.DryRun(s.Options, s.deviceMemory, bandwidth.Limits{Multiprocessors: s.multiprocessors})
+		plan, err := platform.DryRun(s.Options, s.deviceMemory, bandwidth.Limits{Multiprocessors: s.multiprocessors})
 		if err != nil {
 			return err
 		}
 		return s.output.writePlan(command.OutOrStdout(), plan)
 	}
-	s.Notify = func(line string) { command.PrintErrf("%s: %s\n", command.Name(), line) }
-	report, err := measure.Run(command.Context(), s.Options)
+	s.Notify = func(line string) { command.PrintErrf("%s: %s\n", command.CommandPath(), line) }
+	report, err := platform.Measure(command.Context(), s.Options)
 	if err != nil {
 		return err
 	}

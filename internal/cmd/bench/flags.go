@@ -6,19 +6,21 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
-	"github.com/gpuci/gpuci/internal/bench/measure"
 	"github.com/gpuci/gpuci/internal/bench/render"
+	"github.com/gpuci/gpuci/internal/cli"
+	"github.com/gpuci/gpuci/internal/finding"
 )
 
 // settings are the flags. resolve turns those that depend on each other into Options.
 type settings struct {
-	measure.Options
+	bandwidth.Options
 	output output
 
 	devices, chunks, tests, modes, pools, kinds, links, gates list
 
 	sweep    bool
 	baseline string
+	ignored  finding.Ignored
 
 	dryRun          bool
 	deviceMemory    int64
@@ -26,7 +28,7 @@ type settings struct {
 }
 
 func newSettings() *settings {
-	return &settings{Options: measure.DefaultOptions(), output: output{format: render.Table}}
+	return &settings{Options: bandwidth.DefaultOptions(), output: output{format: render.Table}}
 }
 
 func (s *settings) define(flags *pflag.FlagSet) {
@@ -43,7 +45,8 @@ func (s *settings) define(flags *pflag.FlagSet) {
 
 func (s *settings) defineSelection(flags *pflag.FlagSet) {
 	selection := &s.Selection
-	flags.VarP(&s.devices, "device", "d", "`ids` of the cards (default all)")
+	flags.VarP(&s.devices, "devices", "d", "`ids` of the cards (default all)")
+	cli.AddAlias(flags, "devices", "device")
 	flags.VarP(&s.chunks, "arbitrary", "a", "`chunks` as START:SIZE, in GiB or with a unit")
 	flags.VarP(parsed(&selection.ChunkSize, "", bandwidth.ParseChunkSize), "chunk-size", "c", "measure every chunk of this `size`, in GiB or with a unit (default: sampled chunks of up to 1GiB)")
 	flags.VarP(parsed(&s.FreeShare, "0.95", positiveShare), "free-mem-fraction", "f", "`share` of the free memory to take as scratch")
@@ -57,7 +60,7 @@ func (s *settings) defineSelection(flags *pflag.FlagSet) {
 	flags.VarP(parsed(&selection.ThreadShare, "1", positiveShare), "thread-pool", "e", "`share` of those threads to use")
 	flags.VarP(parsed(&s.Prime, "", count[int64](bandwidth.MaxPrime, bandwidth.DefaultPrime, "0")), "prime", "p", "`stride` of the r tests, raised until it visits every element")
 	flags.VarP(parsed(&s.Streams, "8", count(1024, 0)), "streams", "s", "`number` of streams of the mode con")
-	flags.Var(&s.links, "links", measure.LinkKinds.String()+" (default all)")
+	flags.Var(&s.links, "links", bandwidth.LinkKinds.String()+" (default all)")
 	flags.Var(parsed(&s.LinkSize, bandwidth.FormatBytes(s.LinkSize), alignedSize), "link-size", "`size` of one copy over a link")
 }
 
@@ -74,6 +77,9 @@ func (s *settings) defineGate(flags *pflag.FlagSet) {
 	flags.Var(&s.gates, "gate", "what to judge against: "+bandwidth.Standards.String()+" (default all)")
 	flags.Var(parsed(&gate.PeakShare, percentText(gate.PeakShare), gateShare), "min-peak", "least `share` of the memory's rated peak")
 	flags.Var(parsed(&gate.LinkShare, percentText(gate.LinkShare), gateShare), "min-link-peak", "least `share` of a host link's or NVLink's rated peak")
-	flags.StringVar(&s.baseline, "baseline", "", "JSON `file` of an earlier run on the same card model")
+	flags.StringVar(&s.baseline, "baseline", "", "JSON `file` of an earlier run on a healthy machine of the same build")
+	flags.Var(parsed(&gate.GPUs, "", count(1024, 0)), "gpus", "least `number` of cards that the machine must have, whatever the device mask (default: the baseline's)")
 	flags.Var(parsed(&gate.Tolerance, percentText(gate.Tolerance), gateShare), "tolerance", "`share` by which a figure may trail the baseline or the other cards")
+	flags.BoolVar(&gate.Strict, "strict", false, "exit with 1 on a warning too")
+	flags.Var(&s.ignored, "ignore", finding.IgnoredUsage)
 }

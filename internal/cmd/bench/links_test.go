@@ -34,7 +34,7 @@ func TestASubsetOfCardsKeepsItsIDs(t *testing.T) {
 		t.Errorf("the links are %v, and the cards in use %+v", report.Links, used)
 	}
 	m.wantReleased()
-	wantText(t, m.run(exit.Usage, "--device 1,4").Stderr, "--device: there is no GPU 4")
+	wantText(t, m.run(exit.Usage, "--devices 1,4").Stderr, "--devices: there is no GPU 4")
 }
 
 func TestEachPairSaysItsRouteAndWhy(t *testing.T) {

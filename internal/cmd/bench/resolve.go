@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
-	"github.com/gpuci/gpuci/internal/bench/measure"
-	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/size"
 )
 
@@ -23,16 +21,17 @@ func (s *settings) resolve(flags *pflag.FlagSet) error {
 		selection.Pools = []bandwidth.Pool{bandwidth.SingleBlock, bandwidth.SharedBlocks, bandwidth.AllBlocks}
 	}
 	return cmp.Or(
-		read("device", s.devices, &s.Devices, parseDevices),
+		read("devices", s.devices, &s.Devices, parseDevices),
 		read("arbitrary", s.chunks, &selection.Named, bandwidth.ParseChunks),
 		read("test", s.tests, &selection.Tests, bandwidth.Tests.Parse),
 		read("mode", s.modes, &selection.Modes, bandwidth.Modes.Parse),
 		read("block-pool", s.pools, &selection.Pools, bandwidth.Pools.Parse),
 		read("kind", s.kinds, &selection.Kinds, bandwidth.Kinds.Parse),
-		read("links", s.links, &s.Links, measure.LinkKinds.Parse),
+		read("links", s.links, &s.Links, bandwidth.LinkKinds.Parse),
 		read("gate", s.gates, &s.Gate.Against, bandwidth.Standards.Parse),
 		s.resolveBlocks(),
 		s.resolveBaseline(flags.Changed("baseline")),
+		s.resolveIgnored(),
 		s.checkDryRun(),
 		s.output.resolve(flags.Changed("format"), s.dryRun),
 	)
@@ -63,7 +62,7 @@ func (s *settings) resolveBlocks() error {
 	return nil
 }
 
-func (s *settings) resolveBaseline(given bool) error {
+func (s *settings) resolveBaseline(given bool) (err error) {
 	gated := slices.Contains(s.Gate.Against, bandwidth.AgainstBaseline)
 	named := gated && len(s.Gate.Against) < len(bandwidth.Standards.Names)
 	switch {
@@ -74,10 +73,12 @@ func (s *settings) resolveBaseline(given bool) error {
 	case !gated:
 		return errors.New("--baseline: it would be ignored, because --gate leaves baseline out")
 	}
-	data, err := document.ReadText(s.baseline)
-	if err == nil {
-		s.Gate.Baseline, err = bandwidth.ParseBaseline(s.baseline, data)
-	}
+	s.Gate.Baseline, err = bandwidth.ReadBaseline(s.baseline)
+	return err
+}
+
+func (s *settings) resolveIgnored() (err error) {
+	s.Gate.Ignored, err = s.ignored.WithVariable()
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/cmd/bench"
+	"github.com/gpuci/gpuci/internal/cmd/check"
 	"github.com/gpuci/gpuci/internal/cmd/profiler"
 	"github.com/gpuci/gpuci/internal/cmd/ruler"
 	"github.com/gpuci/gpuci/internal/cmd/runner"
@@ -24,6 +25,9 @@ func Main(argv []string) int {
 	if len(args) > 0 && args[0] == "wrap" {
 		return wrapper.Main(args[1:])
 	}
+	if len(args) > 0 && args[0] == "bench" {
+		args = append([]string{"bench"}, bench.ExpandLists(args[1:])...)
+	}
 	return cli.Run(NewCommand(), args)
 }
 
@@ -40,6 +44,7 @@ func NewCommand() *cobra.Command {
 		named("profile", profiler.NewCommand()),
 		named("rules", ruler.NewCommand()),
 		named("run", runner.NewCommand()),
+		check.NewCommand(),
 		named("bench", bench.NewCommand()),
 		named("topology", topology.NewCommand()),
 	)

@@ -39,6 +39,9 @@ func (f *OutputFlags) Silence(findings finding.List) error {
 	return nil
 }
 
+// Ignored returns the codes that the flag or the variable lists.
+func (f *OutputFlags) Ignored() ([]finding.Code, error) { return f.ignored.WithVariable() }
+
 // Style returns the style in which to print to the command's output.
 func (f *OutputFlags) Style(command *cobra.Command) view.Style {
 	file, isFile := command.OutOrStdout().(*os.File)

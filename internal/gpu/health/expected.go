@@ -45,7 +45,7 @@ func (j *judgement) whichAreMissing() string {
 			missing = append(missing, fmt.Sprintf("%s at %s", saved.UUID, saved.BusID))
 		}
 	}
-	if len(missing) == len(j.expected.Baseline.GPUs) {
+	if len(missing) == 0 || len(missing) == len(j.expected.Baseline.GPUs) {
 		return ""
 	}
 	return "; missing: " + phrase.List(missing)

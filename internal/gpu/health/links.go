@@ -31,7 +31,7 @@ func (j *judgement) links(g *GPU) {
 	}
 	j.pcie(g, saved)
 	// MIG mode switches a card's NVLinks off.
-	if !g.MIG && (saved == nil || !j.nvlinksAgainstBaseline(g, saved)) {
+	if !g.MIG && !g.NVLinks.Unknown && (saved == nil || !j.nvlinksAgainstBaseline(g, saved)) {
 		j.nvlinksAgainstSiblings(g)
 	}
 }

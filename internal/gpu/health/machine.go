@@ -60,6 +60,8 @@ type NVLinks struct {
 	Active   int `json:"active"`
 	Inactive int `json:"inactive"`
 	ToSwitch int `json:"to_switch,omitempty"`
+	// Unknown says that the driver failed to report the links, so the counts mean nothing.
+	Unknown bool `json:"unknown,omitempty"`
 	// ToBusID holds the links that lead straight to another device, by its PCI address.
 	ToBusID map[string]int `json:"to_pci_bus_id,omitempty"`
 }

@@ -1,10 +1,9 @@
-package measure
+package bandwidth
 
 import (
 	"math/big"
 	"time"
 
-	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 	"github.com/gpuci/gpuci/internal/size"
 )
 
@@ -18,12 +17,12 @@ const (
 )
 
 // LinkKinds are the words of the flag that picks links.
-var LinkKinds = bandwidth.Choices[LinkKind]{Names: []LinkKind{HostLinks, PeerLinks}, None: true}
+var LinkKinds = Choices[LinkKind]{Names: []LinkKind{HostLinks, PeerLinks}, None: true}
 
 // Options say what to measure, how long for, and how to judge it. Start from DefaultOptions.
 type Options struct {
 	Devices   []int // CUDA ordinals, in the order to report them; nil is every card
-	Selection bandwidth.Selection
+	Selection Selection
 	// FreeShare of each card's free memory is the scratch allocation. Nil is 95%, or a quarter on a
 	// card whose memory is the host's.
 	FreeShare *big.Rat
@@ -39,7 +38,7 @@ type Options struct {
 	SweepBudget  time.Duration // for a card's sampled chunks; 0 is no limit
 	Timeout      time.Duration // for one call into the driver
 
-	Gate bandwidth.Gate
+	Gate Gate
 	// Notify receives progress, a line at a time and one call at a time. It may be nil.
 	Notify func(line string)
 }
@@ -47,22 +46,24 @@ type Options struct {
 // DefaultOptions are the short check of every card.
 func DefaultOptions() Options {
 	return Options{
-		Selection: bandwidth.Selection{
-			Tests: plainTests,
-			Modes: []bandwidth.Mode{bandwidth.Sequential},
-			Pools: []bandwidth.Pool{bandwidth.AutoBlocks},
-			Kinds: []bandwidth.Kind{bandwidth.Int4},
+		Selection: Selection{
+			Tests: PlainTests,
+			Modes: []Mode{Sequential},
+			Pools: []Pool{AutoBlocks},
+			Kinds: []Kind{Int4},
 		},
-		Prime: bandwidth.DefaultPrime, Streams: 8, Runs: 1,
+		Prime: DefaultPrime, Streams: 8, Runs: 1,
 		Links: LinkKinds.Names, LinkSize: 64 * size.MiB,
 		SampleBudget: 100 * time.Millisecond, SweepBudget: 5 * time.Second, Timeout: time.Minute,
-		Gate: bandwidth.Gate{Against: bandwidth.Standards.Names, PeakShare: 0.6, LinkShare: 0.3, Tolerance: 0.1},
+		Gate: Gate{Against: Standards.Names, PeakShare: 0.6, LinkShare: 0.3, Tolerance: 0.1},
 	}
 }
 
-var plainTests = []bandwidth.Test{bandwidth.Read, bandwidth.Write, bandwidth.Copy}
+// PlainTests are the tests that the bench tunes, and runs by default.
+var PlainTests = []Test{Read, Write, Copy}
 
-func (o *Options) freeShare(integrated bool) *big.Rat {
+// ScratchShare returns the share of a card's free memory to allocate.
+func (o *Options) ScratchShare(integrated bool) *big.Rat {
 	switch {
 	case o.FreeShare != nil:
 		return o.FreeShare
