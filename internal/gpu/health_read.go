@@ -115,15 +115,12 @@ func (r *healthReader) memoryErrors() {
 		return device.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED, nvml.VOLATILE_ECC)
 	})
 	type remapping struct{ pending, failed bool }
-	rows, remaps := query(r, "nvmlDeviceGetRemappedRows", func() (remapping, nvml.Return) {
+	rows, _ := query(r, "nvmlDeviceGetRemappedRows", func() (remapping, nvml.Return) {
 		_, _, pending, failed, status := device.GetRemappedRows()
 		return remapping{pending, failed}, status
 	})
-	r.state.RemapPending, r.state.RemapFailed = rows.pending, rows.failed
-	if !remaps {
-		pending, _ := query(r, "nvmlDeviceGetRetiredPagesPendingStatus", device.GetRetiredPagesPendingStatus)
-		r.state.RemapPending = pending != 0
-	}
+	retiring, _ := query(r, "nvmlDeviceGetRetiredPagesPendingStatus", device.GetRetiredPagesPendingStatus)
+	r.state.RemapPending, r.state.RemapFailed = rows.pending || retiring == nvml.FEATURE_ENABLED, rows.failed
 }
 
 func (r *healthReader) fabric() {

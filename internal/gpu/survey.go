@@ -55,10 +55,9 @@ func Survey(cards []*Device, cuda CUDAView) *health.Machine {
 	case cuda.UUIDs == nil:
 		used = allowed
 	case !cuda.Chosen && len(used) < len(allowed):
-		// A process sees only one MIG instance, however many there are.
-		if !slices.ContainsFunc(allowed, func(c *Device) bool { return c.MIG }) {
-			leftOut = slices.DeleteFunc(slices.Clone(allowed), func(c *Device) bool { return slices.Contains(used, c) })
-		}
+		// CUDA also leaves out healthy cards: all but one MIG instance, and what an MPS daemon does not serve.
+		partial := os.Getenv("CUDA_MPS_PIPE_DIRECTORY") != "" || slices.ContainsFunc(allowed, func(c *Device) bool { return c.MIG })
+		leftOut = slices.DeleteFunc(slices.Clone(allowed), func(c *Device) bool { return slices.Contains(used, c) || partial && c.Err == nil })
 	}
 	physical := slices.CompactFunc(slices.Clone(cards), func(a, b *Device) bool { return a.Index == b.Index })
 	machine := &health.Machine{GPUs: make([]health.GPU, len(physical))}

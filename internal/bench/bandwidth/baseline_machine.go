@@ -27,27 +27,33 @@ func (b *Baseline) Machine() *health.Machine {
 func (r *Report) measuredMachine() *health.Machine {
 	cards := slices.DeleteFunc(slices.Clone(r.Cards), func(c *Card) bool { return c.UUID == "" })
 	slices.SortStableFunc(cards, func(a, b *Card) int { return cmp.Compare(a.BusID, b.BusID) })
-	machine := &health.Machine{}
+	machine := &health.Machine{GPUs: make([]health.GPU, len(cards))}
+	places := map[End]int{}
 	for i, card := range cards {
-		state := health.GPU{Card: inventory.Card{Index: i, UUID: card.UUID}, BusID: card.BusID, Used: true}
-		state.NVLinks.ToBusID = map[string]int{}
-		for _, peer := range cards {
-			count := r.nvlinksBetween(card, peer)
-			state.NVLinks.ToBusID[peer.BusID], state.NVLinks.Active = count, max(state.NVLinks.Active, count)
+		places[CardEnd(card.ID)] = i
+		machine.GPUs[i] = health.GPU{
+			Card: inventory.Card{Index: i, UUID: card.UUID}, BusID: card.BusID, Used: true,
+			NVLinks: health.NVLinks{ToBusID: map[string]int{}},
 		}
-		machine.GPUs = append(machine.GPUs, state)
+	}
+	for _, link := range r.Links {
+		from, hasFrom := places[link.From]
+		to, hasTo := places[link.To]
+		if hasFrom && hasTo && link.Medium == NVLink && !link.BothWays {
+			count, links := cards[from].nvlinksRated(link.PeakGBs), &machine.GPUs[from].NVLinks
+			// Through a switch, the same links serve every peer. So the largest count is all that is certain.
+			links.ToBusID[cards[to].BusID], links.Active = count, max(links.Active, count)
+		}
 	}
 	return machine
 }
 
-func (r *Report) nvlinksBetween(from, to *Card) int {
+// nvlinksRated returns how many of the card's NVLinks add up to a rating, or 0 if that is unknown.
+func (c *Card) nvlinksRated(peakGBs float64) int {
 	var major, minor int
-	_, _ = fmt.Sscanf(from.Capability, "%d.%d", &major, &minor) // An unknown capability has no rating.
-	perLink := NVLinkPeak(1, major, minor)
-	for _, link := range r.Links {
-		if link.From == CardEnd(from.ID) && link.To == CardEnd(to.ID) && link.Medium == NVLink && !link.BothWays && perLink > 0 {
-			return int(math.Round(link.PeakGBs / perLink))
-		}
+	_, _ = fmt.Sscanf(c.Capability, "%d.%d", &major, &minor) // An unknown capability has no rating.
+	if perLink := NVLinkPeak(1, major, minor); perLink > 0 {
+		return int(math.Round(peakGBs / perLink))
 	}
 	return 0
 }

@@ -80,9 +80,6 @@ func (g Gate) Judge(report *Report) {
 	}
 	g.file(report, all)
 	report.Verdict = Healthy
-	if len(report.Cards) == 0 {
-		report.Verdict = Inconclusive
-	}
 	for _, card := range report.Cards {
 		card.Verdict = Healthy
 	}
@@ -93,6 +90,9 @@ func (g Gate) Judge(report *Report) {
 				card.Verdict = card.Verdict.Worse(f.Verdict)
 			}
 		}
+	}
+	if len(report.Cards) == 0 {
+		report.Verdict = Inconclusive
 	}
 }
 

@@ -21,10 +21,13 @@ const (
 )
 
 // VerdictOf returns the gravest verdict that the findings lead to. Silenced ones do not count, and
-// warnings count only if strict.
+// warnings count only if strict. If CUDA does not start, the verdict is Inconclusive whatever else is wrong.
 func VerdictOf(findings finding.List, strict bool) Verdict {
 	verdict := Healthy
 	for _, f := range findings.Sorted() {
+		if f.Code == finding.CUDAStart {
+			return Inconclusive
+		}
 		if f.Severity == finding.Error {
 			verdict = verdict.Worse(verdictOfCode(f.Code))
 		} else if strict {

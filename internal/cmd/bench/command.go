@@ -21,12 +21,12 @@ A list may be separated by spaces or commas, or given by repeating its flag.
 
 Exit status: 0 healthy, 1 slow or unhealthy, 2 bad usage, 3 inconclusive, 4 wrong data.`
 
-const examples = `  gpuci bench
-  gpuci bench -o good.json -o good.html           # save a baseline and a page
-  gpuci bench --baseline good.json --tolerance 5%
-  gpuci bench --devices 3,1 --test none           # two cards and their links
-  gpuci bench -a 0:1 1.5:512MiB -t read rcopy -m seq con dis -b sb ab -k int int4
-  gpuci bench --dry-run --device-memory 16GiB --chunk-size 0.5`
+const examples = `  gpuci-bench
+  gpuci-bench -o good.json -o good.html           # save a baseline and a page
+  gpuci-bench --baseline good.json --tolerance 5%
+  gpuci-bench --devices 3,1 --test none           # two cards and their links
+  gpuci-bench -a 0:1 1.5:512MiB -t read rcopy -m seq con dis -b sb ab -k int int4
+  gpuci-bench --dry-run --device-memory 16GiB --chunk-size 0.5`
 
 // Main runs gpuci-bench with its arguments and returns the exit status.
 func Main(args []string) int {
