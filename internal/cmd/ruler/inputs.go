@@ -55,6 +55,12 @@ func (f *inputFlags) load() (in inputs, err error) {
 	if in.options.Policy, err = f.policy.Policy(); err != nil {
 		return in, exit.With(exit.Usage, err)
 	}
+	switch in.format.(type) {
+	case format.Bazel:
+		in.options.Policy.Steps = true
+	case format.CTest, format.Paddle:
+		in.options.Policy.OneBudget = true
+	}
 	if err := f.checkPaths(); err != nil {
 		return in, err
 	}

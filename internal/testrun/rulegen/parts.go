@@ -11,7 +11,7 @@ import (
 // all. A test that only opens a context on its other cards then reserves little there.
 func (d decision) cardBudgets(largest int64) []int64 {
 	peaks := d.test.CardsMiB
-	if peak, _ := d.test.Peak(); len(peaks) < 2 || len(peaks) > d.cards() || slices.Max(peaks) != peak {
+	if peak, _ := d.test.Peak(); d.policy.OneBudget || len(peaks) < 2 || len(peaks) > d.cards() || slices.Max(peaks) != peak {
 		return nil // The peaks do not describe this rule's cards, or the entry was edited by hand.
 	}
 	hadList := d.previous.Group == rules.Shared && len(d.previous.CardsMiB) == d.cards()
@@ -47,7 +47,7 @@ func worthSplitting(part, whole int64, isSplit bool) bool {
 
 // shardRules returns a rule for each shard, or nil if the rule of the whole test suits them all.
 func (d decision) shardRules(whole rules.Rule) []rules.Rule {
-	if whole.Group == rules.CPU || whole.GPUs == rules.AllGPUs || len(d.test.Shards) < 2 {
+	if d.policy.OneBudget || whole.Group == rules.CPU || whole.GPUs == rules.AllGPUs || len(d.test.Shards) < 2 {
 		return nil
 	}
 	peak, _ := d.test.Peak()

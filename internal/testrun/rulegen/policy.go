@@ -36,6 +36,8 @@ type Policy struct {
 	// Steps rounds durations and cores to a few coarse values, and leaves out the other expectations.
 	// It is for Bazel, where any change to a rule runs the test again.
 	Steps bool
+	// OneBudget gives each test a single budget, for formats that cannot hold one for each card or shard.
+	OneBudget bool
 }
 
 // DefaultPolicy returns the policy that gpuci-ruler uses with no flags.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	_ "embed"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/testrun/rules"
@@ -24,19 +23,6 @@ To pin a test's rule, use an overrides file.
 
 `
 
-var bazelTable = table{
-	format: "bazel",
-	first:  "GPU_RULES = {",
-	last:   "}",
-	end:    "# End of the GPU rules.",
-	card:   linePattern(`"card_memory_mib" : (\d+) ,`),
-	entry: linePattern(quotedName +
-		` : \{ "gpus" : (?P<gpus>\d+) , "group" : "(?P<group>\w*)" , "memory_mib" : (?P<memory>\d+) \} ,`),
-	version: linePattern(`"version" : (\d+) ,`),
-	filler:  linePattern(`(?:"tests" : \{|\} ,)`),
-	unquote: func(text string) (string, error) { return strconv.Unquote(`"` + text + `"`) },
-}
-
 // Bazel is a .bzl file that loads nothing. It holds no durations, so only a change of group, budget
 // or cards changes a line.
 type Bazel struct{}
@@ -44,20 +30,20 @@ type Bazel struct{}
 // Render implements Format.
 func (Bazel) Render(set *rules.Set) ([]byte, error) {
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "%s%s\n    \"card_memory_mib\": %d,\n    \"tests\": {\n", bazelHeader, bazelTable.first, set.CardMemoryMiB)
+	fmt.Fprintf(&out, "%s%s\n    \"card_memory_mib\": %d,\n    \"tests\": {\n", bazelHeader, bazelDataStart, set.CardMemoryMiB)
 	for _, name := range sortedNames(set) {
 		rule := set.Tests[name]
 		fmt.Fprintf(&out, "        %s: {\"gpus\": %d, \"group\": %q, \"memory_mib\": %d},\n", starlarkString(name), rule.GPUs, rule.Group, rule.MemoryMiB)
 	}
 	// The macro's own file starts with empty rules, which these replace.
 	_, functions, _ := strings.Cut(strings.ReplaceAll(macro, "\r", ""), "\n}\n")
-	fmt.Fprintf(&out, "    },\n    \"version\": %d,\n}\n%s\n%s\n", set.Version, functions, bazelTable.end)
+	fmt.Fprintf(&out, "    },\n    \"version\": %d,\n}\n%s\n%s\n", set.Version, functions, bazelFileEnd)
 	return out.Bytes(), nil
 }
 
 // Decode implements Format.
 func (Bazel) Decode(path string, data []byte, _ *rules.Set) (*rules.Set, error) {
-	return bazelTable.decode(path, data)
+	return decodeStarlark(path, data)
 }
 
 // starlarkString quotes text with the escapes that every Bazel knows, which \x and \u are not.
