@@ -67,7 +67,8 @@ type hostTimer struct {
 	lanes   []*lane
 }
 
-// warmUp waits a lane at a time, because the watchdog cannot yet know how long they all take.
+// warmUp waits for one chunk's kernel at a time. Waiting for all of them could outlast the watchdog,
+// which does not yet know how long a launch takes.
 func (t hostTimer) warmUp() error {
 	err := t.enqueue(1)
 	for _, l := range t.lanes {

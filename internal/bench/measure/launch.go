@@ -8,12 +8,13 @@ import (
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 )
 
-// shape is what the tuning pass chooses.
+// shape is a variant of a kernel and the dimensions of its launch. The tuning pass chooses one.
 type shape struct {
 	unroll    int
 	streaming bool
 	threads   int
-	// resident asks for as many blocks as the card runs at once, each looping, and not one a tile.
+	// resident asks for a grid-stride loop, with as many blocks as the card runs at once. Otherwise
+	// there is a block for each tile of the data.
 	resident bool
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 )
 
-// A shape must win by tuningMargin, so that noise does not choose.
+// A shape replaces the best so far only if it is faster by tuningMargin, so that noise does not decide.
 const tuningMargin = 0.002
 
 // firstShape keeps 64 bytes a thread in flight, over 64 KiB on a multiprocessor: more than the 16
@@ -17,7 +17,8 @@ func (c *card) firstShape() shape {
 	return shape{unroll: kernels.DefaultUnroll, threads: min(256, c.device.MaxThreads)}
 }
 
-// axes are the ways to vary a shape, most telling first. Each returns its variations of one shape.
+// axes are the ways to vary a shape, in the order of their usual effect on the rate. Each returns its
+// variations of one shape.
 func (c *card) axes() []func(shape) []shape {
 	var blockSizes []int
 	for threads := 128; threads <= min(1024, c.device.MaxThreads); threads *= 2 {

@@ -43,7 +43,7 @@ func mismatches(wrong []kernels.Mismatch, origin driver.Address, expected func(a
 	return found
 }
 
-// check is the data around one test of some chunks of the scratch memory.
+// check fills some chunks of the scratch memory before a test, and verifies them after it.
 type check struct {
 	card   *card
 	test   bandwidth.Test
@@ -114,7 +114,8 @@ func (k *check) source(address uint64) uint64 {
 
 func (k *check) expected(address uint64) uint64 { return k.pattern.Word(k.source(address)) }
 
-// faults leaves out the faithful copies of wrong words, since nothing is wrong where those lie.
+// faults returns the wrong words that show a fault at their own address. When a word is wrong in the
+// source of a copy, it is also wrong in the target, but the target's memory is not to blame.
 func (k *check) faults(wrong []kernels.Mismatch) []kernels.Mismatch {
 	return slices.DeleteFunc(slices.Clone(wrong), func(m kernels.Mismatch) bool {
 		original := kernels.Mismatch{Address: k.source(m.Address), Flipped: m.Flipped}

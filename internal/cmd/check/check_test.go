@@ -140,6 +140,18 @@ func TestOnlyTheJobsCardsDecide(t *testing.T) {
 	m.want(exit.No, "warning gpu-lost [2]", "--strict", "CUDA_VISIBLE_DEVICES=0")
 }
 
+func TestAMaskThatCUDARefusesNeverPasses(t *testing.T) {
+	m := newMachine(t)
+	for _, mask := range []string{"9", "0,0", "GPU-nonsense"} {
+		cmd := m.Command(testenv.Tool(t, "gpuci"), "check")
+		cmd.Env = m.Env("CUDA_VISIBLE_DEVICES=" + mask)
+		result := m.Run(cmd)
+		if wantText(t, result.Stdout, "error [", "CUDA_VISIBLE_DEVICES"); result.Status == exit.OK {
+			t.Errorf("the mask %q passed: %s", mask, result)
+		}
+	}
+}
+
 func TestMIGInstancesHaveTheHealthOfTheirCard(t *testing.T) {
 	m := newMachine(t, testenv.Cards("40GiB:mig=3"))
 	wantText(t, m.run(exit.OK, "--strict").Stdout, "Checked 1 GPU ")

@@ -48,10 +48,7 @@ func inspect(expected health.Expected) *report {
 	r.Process, r.ofEnvironment = job.Processes[0], job.Findings
 
 	uuids, cudaErr := platform.StartCUDA()
-	// CUDA cannot start under a mask that names no card. If that has been said, once is enough.
-	explained := len(devices) > 0 && len(gpu.Allowed(devices)) == 0 &&
-		slices.ContainsFunc(job.Findings, func(f finding.Finding) bool { return f.Variable == gpu.MaskVariable })
-	if cudaErr != nil && !explained {
+	if cudaErr != nil && !maskExplains(devices, job.Findings) {
 		r.ofMachine = append(r.ofMachine, health.CUDAFailure(cudaErr))
 	}
 	if nvmlErr != nil {
@@ -61,6 +58,16 @@ func inspect(expected health.Expected) *report {
 	r.Machine = gpu.Survey(devices, gpu.CUDAView{UUIDs: uuids})
 	r.ofMachine = append(r.ofMachine, health.Judge(r.Machine, expected)...)
 	return r
+}
+
+// maskExplains reports whether the findings already account for CUDA's failure to start, because the
+// device mask allows no card. A warning is enough only for a mask that hides the cards on purpose.
+func maskExplains(devices []*gpu.Device, findings finding.List) bool {
+	mask := os.Getenv(gpu.MaskVariable)
+	onPurpose := mask == "" || mask == "-1"
+	return len(devices) > 0 && len(gpu.Allowed(devices)) == 0 && slices.ContainsFunc(findings, func(f finding.Finding) bool {
+		return f.Variable == gpu.MaskVariable && (f.Severity == finding.Error || onPurpose)
+	})
 }
 
 func (r *report) listCards() ([]*gpu.Device, error) {

@@ -4,7 +4,7 @@ import "github.com/NVIDIA/go-nvml/pkg/nvml"
 
 // The constants of nvml.h that the health queries use.
 //
-//nolint:revive,staticcheck // They keep the header's names.
+//nolint:revive // They keep the header's names.
 const (
 	ERROR_INVALID_ARGUMENT         = nvml.ERROR_INVALID_ARGUMENT
 	FI_DEV_GET_GPU_RECOVERY_ACTION = nvml.FI_DEV_GET_GPU_RECOVERY_ACTION
