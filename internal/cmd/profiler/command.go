@@ -37,10 +37,10 @@ Exit status: 0 done, 1 a test failed or drift was found, 2 bad usage or input, 3
   gpuci-profiler merge bazel-testlogs`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return exit.Usagef("give a command: run, show, merge or drift; --help has examples")
+			return exit.Usagef("give a command: run, show, merge, drift or export; --help has examples")
 		},
 	}
-	root.AddCommand(newRunCommand(), newShowCommand(), newMergeCommand(), newDriftCommand())
+	root.AddCommand(newRunCommand(), newShowCommand(), newMergeCommand(), newDriftCommand(), newExportCommand())
 	return root
 }
 

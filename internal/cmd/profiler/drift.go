@@ -7,6 +7,7 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/collect"
 	"github.com/gpuci/gpuci/internal/testrun/drift"
 	"github.com/gpuci/gpuci/internal/testrun/profile"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen"
 	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
@@ -20,9 +21,9 @@ func newDriftCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "drift SOURCE...",
 		Short: "List the tests whose rules no longer fit",
-		Long: `Lists the tests that overran their budget, cpu tests that touched a GPU, tests that skipped themselves
-with too few cards, tests that reserve far too much, and tests that are gone. The sources are records, as
-for merge. No file is changed.`,
+		Long: `Lists the tests that overran their budget, cpu tests that touched a GPU, tests that used a card which they
+were not given, tests that skipped themselves with too few cards, tests that reserve far too much, and tests
+that are gone. The sources are records, as for merge. No file is changed.`,
 		Example: `  gpuci-profiler drift bazel-testlogs
   gpuci-profiler drift bazel-testlogs --tests <(bazel query 'tests(//...)') --check`,
 		Args: cobra.MinimumNArgs(1),
@@ -69,6 +70,11 @@ func (o driftOptions) load(sources []string) (e drift.Evidence, err error) {
 	}
 	if e.Suite, err = loadSuite(o.tests); err != nil {
 		return e, err
+	}
+	if e.Suite != nil {
+		if err := rulegen.CheckTestList(o.tests, e.Suite, e.Profile); err != nil {
+			return e, err
+		}
 	}
 	if e.Records, err = collect.Records(sources...); err == nil && len(e.Records) == 0 {
 		err = noRecords(sources)

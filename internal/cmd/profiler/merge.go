@@ -2,6 +2,7 @@ package profiler
 
 import (
 	"cmp"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,37 +46,56 @@ func merge(command *cobra.Command, options mergeOptions, sources []string) error
 	if err != nil {
 		return err
 	}
-	crop, err := collect.Read(sources...)
+	found, err := collect.Read(sources...)
 	if err != nil {
 		return err
 	}
-	if crop.Empty() {
+	if found.Empty() {
 		return noRecords(sources)
 	}
-	var base *profile.Profile
-	if options.profile != "" && options.profile != output {
-		if base, err = profile.Load(options.profile); err != nil {
-			return err
-		}
-	}
-	var changes profiler.Changes
-	err = profiler.Update(output, func(p *profile.Profile) {
-		*p = *cmp.Or(base, p)
-		changes = profiler.Track(p, func() {
-			crop.AddTo(p)
-			if suite != nil {
-				profiler.Prune(p, suite)
-			}
-		})
-	})
+	changes, err := options.update(output, found, suite)
 	if err != nil {
 		return err
 	}
-	say(command, "%s: merged %s; %s", output, crop, changes)
+	say(command, "%s: merged %s; %s", output, found, changes)
 	if !profiler.IsFile(output) {
 		return nil // the profile has standard output to itself
 	}
-	return drift.Write(command.OutOrStdout(), drift.Find(drift.Evidence{Profile: profile.New(), Records: crop.Records}))
+	return drift.Write(command.OutOrStdout(), drift.Find(drift.Evidence{Profile: profile.New(), Records: found.Records}))
+}
+
+func (o mergeOptions) update(output string, found *collect.Measurements, suite []string) (changes profiler.Changes, err error) {
+	var base *profile.Profile
+	if o.profile != "" && !sameFile(o.profile, output) {
+		if base, err = profile.Load(o.profile); err != nil {
+			return changes, err
+		}
+	}
+	if base == nil && suite == nil {
+		err = profile.UpdateSome(output, found.Names(), func(p *profile.Profile, others int) {
+			changes = profiler.Track(p, func() { found.AddTo(p) }).Beside(others)
+		})
+		return changes, err
+	}
+	err = profile.Update(output, func(p *profile.Profile) (err error) {
+		*p = *cmp.Or(base, p)
+		changes = profiler.Track(p, func() {
+			found.AddTo(p)
+			if suite != nil {
+				err = rulegen.CheckTestList(o.tests, suite, p)
+				profiler.Prune(p, suite)
+			}
+		})
+		return err
+	})
+	return changes, err
+}
+
+// sameFile sees through two spellings of a path. A profile that is updated in place must be read under its lock.
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return a == b || errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // loadSuite returns nil if no file is named.

@@ -12,7 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/testing/testenv"
+	"github.com/gpuci/gpuci/internal/testrun/cache"
+	"github.com/gpuci/gpuci/internal/testrun/collect"
 	"github.com/gpuci/gpuci/internal/testrun/drift"
+	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
 // wrapped runs the workload under the wrapper, which leaves its record in the folder "records".
@@ -119,4 +122,35 @@ func TestImportsPaddlesFileAndRefusesBadSources(t *testing.T) {
 		mustContain(t, p.profiler(2, "merge", source), want)
 	}
 	wantProfile(t, p.dir, map[string]string{"conv": "700 MiB x1, 0 runs", "parse": "0 MiB x0, 0 runs", "odd": "unknown, 0 runs"})
+}
+
+func TestAListInAnotherFormatEmptiesNoProfile(t *testing.T) {
+	p := newProject(t)
+	const text = `{"version": 1, "tests": {"//a:x": {"peak_memory_mib": 5}, "//a:y": {"peak_memory_mib": 0}}}`
+	p.write(defaultProfile, text)
+	p.write("other.json", text)
+	p.write("list", "//a:x (9f2c1ab)\n//a:y (9f2c1ab)\n")
+	mustContain(t, p.profiler(2, "merge", "other.json", "--tests", "list"), "list: ", "one name a line")
+	if p.read(defaultProfile) != text {
+		t.Errorf("the profile has become %s", p.read(defaultProfile))
+	}
+}
+
+func TestExportUpdatesAProfileFromTheCache(t *testing.T) {
+	p := newProject(t)
+	mustContain(t, p.profiler(2, "export"), "there is no cache here")
+	p.wrapped("a", "", "alloc=100MiB hold=300ms")
+	records, err := collect.Records(filepath.Join(p.dir, "records"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	learnt, _ := cache.Open(cache.Options{Dir: filepath.Join(p.dir, cache.DefaultDir)})
+	learnt.Learn(cache.Run{Outcomes: []cache.Outcome{{Name: "a", Records: []record.Record{*records[0]}}}})
+	p.write(defaultProfile, `{"version": 1, "tests": {"other": {"peak_memory_mib": 0}}}`)
+	p.profiler(0, "export")
+	wantProfile(t, p.dir, map[string]string{"a": "228 MiB x1, 1 runs", "other": "0 MiB x0, 0 runs"})
+	p.profiler(0, "export", "--prune")
+	if printed := p.profiler(0, "export", "--output", "-"); printed != p.read(defaultProfile) {
+		t.Errorf("printed %s\nbut wrote %s", printed, p.read(defaultProfile))
+	}
 }

@@ -3,7 +3,6 @@ package profiler
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -43,7 +42,7 @@ resumes. Arguments after -- go to bazel test or to pytest.`,
 	flags.StringVar(&options.output, "output", defaultProfile, "the profile `FILE` to write or update")
 	flags.BoolVar(&options.onlyNew, "only-new", false, "measure only the tests that the profile lacks")
 	flags.BoolVar(&options.prune, "prune", false, "remove the profile's tests that are not among those selected")
-	flags.BoolVar(&options.restart, "restart", false, "discard an interrupted run instead of resuming it")
+	flags.BoolVar(&options.restart, "restart", false, "measure the selected tests afresh instead of resuming an interrupted run")
 	return command
 }
 
@@ -57,7 +56,7 @@ func run(command *cobra.Command, options *runOptions, args []string) error {
 	if err := options.source.check(command, args); err != nil {
 		return err
 	}
-	old, err := profiler.LoadOrNew(options.output)
+	old, err := profile.LoadOrNew(options.output)
 	if err != nil {
 		return err
 	}
@@ -67,12 +66,13 @@ func run(command *cobra.Command, options *runOptions, args []string) error {
 	}
 	defer source.close()
 	session := &profiler.Session{Source: source, Runs: options.runs, Cards: options.source.gpus, Progress: command.ErrOrStderr()}
-	if session.Journal, err = options.openJournal(source.description); err != nil {
+	if session.Journal, err = options.openJournal(source); err != nil {
 		return err
 	}
 	defer session.Journal.Close()
 
-	measured, err := session.Measure(command.Context(), options.choose(source.tests, old))
+	chosen := options.choose(source.tests, old)
+	measured, err := session.Measure(command.Context(), chosen)
 	if command.Context().Err() != nil {
 		return errors.New("interrupted: the profile is unchanged, and the same command resumes")
 	}
@@ -82,19 +82,19 @@ func run(command *cobra.Command, options *runOptions, args []string) error {
 	if err := options.save(command, measured, source.tests); err != nil {
 		return err
 	}
-	if err := session.Journal.Clear(); err != nil {
+	if err := session.Journal.Forget(chosen); err != nil {
 		return err
 	}
 	return conclude(command, measured)
 }
 
-func (o *runOptions) openJournal(description string) (*profiler.Journal, error) {
+func (o *runOptions) openJournal(source *openSource) (*profiler.Journal, error) {
 	if !profiler.IsFile(o.output) {
 		return nil, nil
 	}
-	journal, err := profiler.OpenJournal(o.output+".journal", description)
+	journal, err := profiler.OpenJournal(o.output+".journal", source.description)
 	if err == nil && o.restart {
-		err = journal.Clear()
+		err = journal.Forget(source.tests)
 	}
 	return journal, err
 }
@@ -108,13 +108,9 @@ func (o *runOptions) choose(tests []profiler.Test, old *profile.Profile) []profi
 
 func (o *runOptions) save(command *cobra.Command, measured *profile.Profile, suite []profiler.Test) error {
 	var changes profiler.Changes
-	err := profiler.Update(o.output, func(p *profile.Profile) {
-		changes = profiler.Track(p, func() {
-			maps.Copy(p.Tests, measured.Tests)
-			if o.prune {
-				profiler.Prune(p, profiler.Names(suite))
-			}
-		})
+	err := profile.Update(o.output, func(p *profile.Profile) error {
+		changes = profiler.Replace(p, measured, profiler.Names(suite), o.prune)
+		return nil
 	})
 	if err == nil {
 		command.PrintErr(profiler.Machines(measured))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/size"
@@ -17,7 +18,7 @@ import (
 type generateOptions struct {
 	inputs inputFlags
 	check  bool
-	cards  cardsFlag
+	cards  cli.CardSizes
 }
 
 func generate(command *cobra.Command, options *generateOptions) error {

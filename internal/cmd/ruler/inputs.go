@@ -74,6 +74,9 @@ func (f *inputFlags) load() (in inputs, err error) {
 		if in.options.Tests, err = rulegen.LoadTestList(f.tests); err != nil {
 			return in, err
 		}
+		if err := rulegen.CheckTestList(f.tests, in.options.Tests, in.profile); err != nil {
+			return in, err
+		}
 	}
 	if f.fresh || f.output == standardOutput {
 		return in, nil

@@ -1,21 +1,16 @@
 package ruler
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuci/gpuci/internal/testrun/rulegen"
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/testrun/rulegen/format"
-	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
 func newResourcesCommand() *cobra.Command {
-	var cards cardsFlag
+	var cards cli.CardSizes
 	var output string
 	command := &cobra.Command{
 		Use:   "resources",
@@ -25,7 +20,7 @@ func newResourcesCommand() *cobra.Command {
   gpuci-ruler resources --cards 2x15GiB`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			sizes, err := cards.orDetected()
+			sizes, err := givenOrDetected(cards)
 			if err != nil {
 				return err
 			}
@@ -38,9 +33,9 @@ func newResourcesCommand() *cobra.Command {
 }
 
 // writeSpecBeside does without a spec on a machine with no cards: the include is good on its own.
-func writeSpecBeside(command *cobra.Command, include string, cards cardsFlag) error {
+func writeSpecBeside(command *cobra.Command, include string, cards cli.CardSizes) error {
 	path := format.ResourceSpecPath(include)
-	sizes, err := cards.orDetected()
+	sizes, err := givenOrDetected(cards)
 	if err != nil {
 		say(command, "warning: no resource spec was written (%v); on the test machine, run: gpuci-ruler resources --output %s", err, path)
 		return nil
@@ -60,34 +55,13 @@ func writeSpec(command *cobra.Command, path string, sizes []int64) error {
 	return nil
 }
 
-// cardsFlag holds the sizes of a machine's cards in MiB, or nil to ask the driver.
-type cardsFlag []int64
-
-var cardCount = regexp.MustCompile(`^\s*(\d+)\s*[xX*]`)
-
-func addCardsFlag(command *cobra.Command, cards *cardsFlag) {
-	command.Flags().Var(cards, "cards", "ctest: describe the machine's `CARDS`, such as 2x15GiB, instead of asking the driver")
+func addCardsFlag(command *cobra.Command, cards *cli.CardSizes) {
+	cli.AddCardsFlag(command.Flags(), cards, "ctest: describe the machine's cards instead of asking the driver")
 }
 
-func (c *cardsFlag) Set(text string) error {
-	count := 1
-	if fields := cardCount.FindStringSubmatch(text); fields != nil {
-		if count, _ = strconv.Atoi(fields[1]); count < 1 || count > rules.MaxGPUs {
-			return fmt.Errorf("the count must be from 1 to %d", rules.MaxGPUs)
-		}
-		text = strings.TrimPrefix(text, fields[0])
-	}
-	mib, err := rulegen.ParseCardMemory(text)
-	*c = slices.Repeat([]int64{mib}, count)
-	return err
-}
-
-func (c *cardsFlag) String() string { return "" }
-func (c *cardsFlag) Type() string   { return "cards" }
-
-func (c *cardsFlag) orDetected() ([]int64, error) {
-	if *c != nil {
-		return *c, nil
+func givenOrDetected(cards cli.CardSizes) ([]int64, error) {
+	if cards != nil {
+		return cards, nil
 	}
 	return detectCards()
 }

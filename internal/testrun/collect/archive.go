@@ -21,48 +21,48 @@ const (
 	maxNestedBytes = 1 * size.GiB
 )
 
-func (c *Crop) readArchiveFile(name string) error {
+func (m *Measurements) readArchiveFile(name string) error {
 	archive, err := zip.OpenReader(name)
 	if err != nil {
 		return fileError(name, err)
 	}
 	defer func() { _ = archive.Close() }()
-	return c.readArchive(name, &archive.Reader, true)
+	return m.readArchive(name, &archive.Reader, true)
 }
 
 // readArchive looks one archive deep, for a bazel-testlogs that a CI system has zipped again.
-func (c *Crop) readArchive(name string, archive *zip.Reader, outer bool) error {
+func (m *Measurements) readArchive(name string, archive *zip.Reader, outer bool) error {
 	for _, file := range archive.File {
 		member := strings.ReplaceAll(file.Name, `\`, "/") // as Windows' own tools write it
-		before := len(c.Records)
+		before := len(m.Records)
 		var err error
 		switch {
 		case strings.HasPrefix(member, "__MACOSX/"):
 			continue
 		case record.IsFileName(member):
-			err = c.readPacked(name+"/"+member, file)
+			err = m.readPacked(name+"/"+member, file)
 		case outer && path.Base(member) == bazelArchive:
-			err = c.readNested(name+"/"+member, file)
+			err = m.readNested(name+"/"+member, file)
 		default:
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		noteSkips(c.Records[before:], archive, member)
+		noteSkips(m.Records[before:], archive, member)
 	}
 	return nil
 }
 
-func (c *Crop) readPacked(name string, file *zip.File) error {
+func (m *Measurements) readPacked(name string, file *zip.File) error {
 	data, err := unpack(name, file, maxRecordBytes)
 	if err != nil {
 		return err
 	}
-	return c.decodeRecord(name, document.Decode(data))
+	return m.decodeRecord(name, document.Decode(data))
 }
 
-func (c *Crop) readNested(name string, file *zip.File) error {
+func (m *Measurements) readNested(name string, file *zip.File) error {
 	data, err := unpack(name, file, maxNestedBytes)
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (c *Crop) readNested(name string, file *zip.File) error {
 	if err != nil {
 		return fileError(name, err)
 	}
-	return c.readArchive(name, nested, false)
+	return m.readArchive(name, nested, false)
 }
 
 func unpack(name string, file *zip.File, limit uint64) ([]byte, error) {

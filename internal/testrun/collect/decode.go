@@ -11,9 +11,9 @@ import (
 )
 
 // decode tells the kinds of file apart by their content.
-func (c *Crop) decode(name string, data []byte) error {
+func (m *Measurements) decode(name string, data []byte) error {
 	if record.IsFileName(name) {
-		return c.decodeRecord(name, data)
+		return m.decodeRecord(name, data)
 	}
 	var keys map[string]json.RawMessage
 	if err := document.Unmarshal(name, data, &keys); err != nil {
@@ -24,13 +24,13 @@ func (c *Crop) decode(name string, data []byte) error {
 	case isPaddles(keys):
 		decode = profile.DecodePaddle
 	case string(keys["kind"]) == `"results"`:
-		return c.decodeResults(name, data)
+		return m.decodeResults(name, data)
 	case keys["tests"] == nil:
-		return c.decodeRecord(name, data)
+		return m.decodeRecord(name, data)
 	}
 	p, err := decode(name, data)
 	if err == nil {
-		c.Profiles = append(c.Profiles, p)
+		m.Profiles = append(m.Profiles, p)
 	}
 	return err
 }
@@ -44,16 +44,16 @@ func isPaddles(keys map[string]json.RawMessage) bool {
 	return len(keys) > 2 || keys["tests"] == nil // else a profile that has lost its version
 }
 
-func (c *Crop) decodeRecord(name string, data []byte) error {
+func (m *Measurements) decodeRecord(name string, data []byte) error {
 	r, err := record.Decode(name, data)
 	if err == nil {
-		c.Records = append(c.Records, r)
+		m.Records = append(m.Records, r)
 	}
 	return err
 }
 
 // decodeResults takes the records out of the runner's results.json.
-func (c *Crop) decodeResults(name string, data []byte) error {
+func (m *Measurements) decodeResults(name string, data []byte) error {
 	var results struct {
 		Tests []struct {
 			Records []json.RawMessage `json:"records"`
@@ -64,7 +64,7 @@ func (c *Crop) decodeResults(name string, data []byte) error {
 	}
 	for _, test := range results.Tests {
 		for _, text := range test.Records {
-			err := c.decodeRecord(name, text)
+			err := m.decodeRecord(name, text)
 			if fault, ok := errors.AsType[*document.Error](err); ok {
 				fault.Line += document.LineAt(data, int64(bytes.Index(data, text))) - 1
 			}

@@ -19,12 +19,13 @@ type Kind string
 const (
 	Overran    Kind = "overran"     // above its budget, or out of memory and retried alone
 	TouchesGPU Kind = "touches-gpu" // a cpu test that was seen on a card
+	Escaped    Kind = "escaped"     // used a card that it was not given
 	Skips      Kind = "skips"       // skipped itself while its rule hid some of the cards
 	Oversized  Kind = "oversized"   // reserves far more than it uses
 	Gone       Kind = "gone"        // in the profile, but no longer in the suite
 )
 
-var kinds = []Kind{Overran, TouchesGPU, Skips, Oversized, Gone}
+var kinds = []Kind{Overran, TouchesGPU, Escaped, Skips, Oversized, Gone}
 
 // A budget is oversized when it is more than OversizedFactor times the peak, and more than
 // OversizedMiB above it.
@@ -65,7 +66,7 @@ func Find(e Evidence) []Finding {
 	findings := []Finding{}
 	for name, records := range byTest {
 		rule, _ := e.Rules.Lookup(name)
-		if finding, ok := judge(records, rule); ok {
+		if finding, ok := judgeShards(records, rule); ok {
 			finding.Test = name
 			findings = append(findings, finding)
 		}
@@ -81,9 +82,11 @@ func Find(e Evidence) []Finding {
 type seen struct {
 	rule             rules.Rule // the latest that was not exclusive
 	peak             *int64     // the largest that can be trusted
-	touched, retried bool
-	skips            bool // its latest run skipped itself with some cards hidden
-	complete         bool // every run passed and was measured, so peak is all that the test needs
+	touched, escaped bool
+	exhausted        bool           // a run ran out of memory and was retried
+	overrun          *record.Record // the latest run that passed the budget of one of its cards
+	skips            bool           // its latest run skipped itself with some cards hidden
+	complete         bool           // every run passed and was measured, so peak is all that the test needs
 }
 
 func sumUp(records []*record.Record, rule rules.Rule) seen {
@@ -97,11 +100,35 @@ func sumUp(records []*record.Record, rule rules.Rule) seen {
 		if trusted && (s.peak == nil || peak > *s.peak) {
 			s.peak = &peak
 		}
-		s.touched, s.retried = s.touched || r.CardsTouched() > 0, s.retried || r.Retried
+		if r.Overran() {
+			s.overrun = r
+		}
+		s.touched, s.escaped = s.touched || r.CardsTouched() > 0, s.escaped || len(r.Escaped) > 0
+		s.exhausted = s.exhausted || r.Retried && r.OutOfMemory != ""
 		s.skips = profile.SkippedNarrowed(r)
-		s.complete = s.complete && trusted && r.Passed && !r.Skipped
+		s.complete = s.complete && trusted && r.Passed && !r.Skipped && !r.Coarse && !r.Filtered
 	}
 	return s
+}
+
+// judgeShards returns the most urgent finding of any shard, since each may have a rule of its own.
+// Whether a budget is oversized is judged by the largest peak of them all.
+func judgeShards(records []*record.Record, rule rules.Rule) (worst Finding, found bool) {
+	shards := map[int][]*record.Record{}
+	for _, r := range records {
+		shards[r.Shard] = append(shards[r.Shard], r)
+	}
+	for _, shard := range slices.Sorted(maps.Keys(shards)) {
+		finding, ok := judge(shards[shard], rule.ForShard(shard, shards[shard][0].Shards))
+		if ok && finding.Kind != Oversized && (!found || slices.Index(kinds, finding.Kind) < slices.Index(kinds, worst.Kind)) {
+			worst, found = finding, true
+		}
+	}
+	if found {
+		return worst, true
+	}
+	whole, _ := judge(records, rule)
+	return whole, whole.Kind == Oversized
 }
 
 func judge(records []*record.Record, rule rules.Rule) (Finding, bool) {
@@ -113,7 +140,12 @@ func judge(records []*record.Record, rule rules.Rule) (Finding, bool) {
 		f.Kind, f.Message = TouchesGPU, "runs as cpu, but was seen on a card"
 	case shared && s.peak != nil && *s.peak > f.BudgetMiB:
 		f.Kind, f.Message = Overran, fmt.Sprintf("used %d MiB on a budget of %d MiB", *s.peak, f.BudgetMiB)
-	case shared && s.retried && s.peak == nil:
+	case shared && s.overrun != nil && s.overrun.BudgetMiB == f.BudgetMiB:
+		peak, budget, _ := s.overrun.Overrun()
+		f.Kind, f.Message = Overran, fmt.Sprintf("used %d MiB on a card where its budget is %d MiB", peak, budget)
+	case s.escaped:
+		f.Kind, f.Message = Escaped, "used a card that it was not given; it may be setting CUDA_VISIBLE_DEVICES itself"
+	case shared && s.exhausted && s.peak == nil:
 		f.Kind, f.Message = Overran, fmt.Sprintf("ran out of memory on a budget of %d MiB, and its peak is unknown", f.BudgetMiB)
 	case s.skips:
 		f.Kind, f.Message = Skips, "skipped itself, and may need more cards than its rule gives"

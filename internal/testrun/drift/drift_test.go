@@ -33,11 +33,15 @@ func shared(budget, peak int64, changes ...func(*record.Record)) *record.Record 
 	return ran(record.Shared, budget, peak, changes...)
 }
 
-func retried(r *record.Record)     { r.Passed, r.Retried = false, true }
+func retried(r *record.Record) {
+	r.Passed, r.Retried, r.OutOfMemory = false, true, "CUDA out of memory"
+}
 func failed(r *record.Record)      { r.Passed = false }
 func skipped(r *record.Record)     { r.Skipped = true }
 func interrupted(r *record.Record) { r.Interrupted = true }
 func sawAllCards(r *record.Record) { r.JobCards = 1 }
+
+func inShard(shard int) func(*record.Record) { return func(r *record.Record) { r.Shard = shard } }
 
 func text(t *testing.T, e Evidence) string {
 	t.Helper()
@@ -68,6 +72,12 @@ func TestOneTestsRecords(t *testing.T) {
 		"under half of a small budget":     {runs{shared(288, 32)}, ""},
 		"small because it failed":          {runs{shared(2048, 100, failed)}, ""},
 		"small, with an unmeasured shard":  {runs{shared(2048, 100), shared(2048, unknown)}, ""},
+		"retried for another reason":       {runs{shared(512, unknown, retried, func(r *record.Record) { r.OutOfMemory = "" })}, ""},
+		"shards within their own budgets":  {runs{shared(9600, 9000, inShard(1)), shared(224, 200, inShard(2))}, ""},
+		"a shard above its own":            {runs{shared(224, 900, inShard(2)), shared(9600, 9000, inShard(1))}, Overran},
+		"above one card's budget":          {runs{shared(9600, 900, func(r *record.Record) { r.Cards[0].BudgetMiB = 160 })}, Overran},
+		"small in coarse samples":          {runs{shared(2048, 100, func(r *record.Record) { r.Coarse = true })}, ""},
+		"on a card outside its rule":       {runs{shared(512, unknown, func(r *record.Record) { r.Escaped = []string{"GPU-0"} })}, Escaped},
 		"a cpu test":                       {runs{ran(record.CPU, 0, 0)}, ""},
 		"a cpu test on a card":             {runs{ran(record.CPU, 0, unknown)}, TouchesGPU},
 		"skipped with a card hidden":       {runs{shared(2048, 0, skipped)}, Skips},

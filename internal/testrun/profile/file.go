@@ -3,6 +3,7 @@ package profile
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/gpuci/gpuci/internal/document"
@@ -23,6 +24,15 @@ func Load(path string) (*Profile, error) {
 
 // Decode is Load for text that has been read; path is for errors.
 func Decode(path string, data []byte) (*Profile, error) {
+	if texts := split(data); texts != nil {
+		if p, ok := decodeTests(texts, slices.Collect(maps.Keys(texts))); ok {
+			return p, nil
+		}
+	}
+	return decodeWhole(path, data)
+}
+
+func decodeWhole(path string, data []byte) (*Profile, error) {
 	if _, err := rules.Entries(path, data, MaxTests); err != nil {
 		return nil, err
 	}

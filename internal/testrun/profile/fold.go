@@ -37,7 +37,7 @@ func (t Test) With(records []*record.Record, filtered bool) Test {
 			continue
 		}
 		run := runOf(r, t)
-		run.Filtered = filtered
+		run.Filtered = filtered || r.Filtered
 		if runs = append(runs, run); describesBetter(r, best) {
 			best = r
 		}

@@ -1,13 +1,10 @@
 package profile
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gpuci/gpuci/internal/document"
@@ -38,19 +35,30 @@ func Check(path string) error {
 	return err
 }
 
-// AddRecords folds records into a profile file, which need not exist. It decodes only the tests that
-// the records are of. Records of a filtered run lower no figure.
+// AddRecords folds records into a profile file, which need not exist. Records of a filtered run lower
+// no figure.
 func AddRecords(path string, records []*record.Record, filtered bool) error {
+	return UpdateSome(path, NamesOf(records), func(p *Profile, _ int) { p.add(records, filtered) })
+}
+
+// NamesOf returns the names under which a profile files some records.
+func NamesOf(records []*record.Record) []string {
+	names := make([]string, len(records))
+	for i, r := range records {
+		names[i] = rules.PlainLabel(r.Test)
+	}
+	return names
+}
+
+// UpdateSome is Update for a change to the named tests alone. Only they are decoded and passed to
+// change, along with the number of the others, whose text is copied.
+func UpdateSome(path string, names []string, change func(p *Profile, others int)) error {
 	return locked(path, func() error {
-		names := make([]string, len(records))
-		for i, r := range records {
-			names[i] = rules.PlainLabel(r.Test)
-		}
 		p, untouched, err := loadSome(path, names)
 		if err != nil {
 			return err
 		}
-		p.add(records, filtered)
+		change(p, len(untouched))
 		return p.saveWith(path, untouched)
 	})
 }
@@ -92,48 +100,11 @@ func loadSome(path string, names []string) (p *Profile, untouched map[string][]b
 	if err != nil {
 		return nil, nil, err
 	}
-	if p, untouched, ok := decodeSome(data, names); ok {
-		return p, untouched, nil
+	if texts := split(data); texts != nil {
+		if p, ok := decodeTests(texts, names); ok {
+			return p, texts, nil
+		}
 	}
-	p, err = Decode(path, data) // This names the fault and its line.
+	p, err = decodeWhole(path, data)
 	return p, nil, err
-}
-
-func decodeSome(data []byte, names []string) (p *Profile, untouched map[string][]byte, ok bool) {
-	entries, err := rules.Entries("", data, MaxTests)
-	if err != nil || len(entries) == 0 || entries[len(entries)-1].End == 0 {
-		return nil, nil, false
-	}
-	// What surrounds the tests must be a sound profile.
-	frame := slices.Concat(data[:entries[0].Start], []byte("{}"), data[entries[len(entries)-1].End:])
-	if _, err := Decode("", frame); err != nil {
-		return nil, nil, false
-	}
-	untouched = make(map[string][]byte, len(entries))
-	for i, entry := range entries {
-		// Anything but a key between two tests, such as the marker of a merge conflict, is a fault.
-		if entry.End < entry.Start || i > 0 && !isKey(data[entries[i-1].End+1:entry.Start-1]) {
-			return nil, nil, false
-		}
-		text := bytes.TrimSpace(data[entry.Start:entry.End])
-		if untouched[entry.Name] = text; !bytes.HasPrefix(text, []byte("{")) || bytes.Contains(text, []byte("<<<<<<<")) {
-			return nil, nil, false
-		}
-	}
-	p = New()
-	for _, name := range names {
-		if text, present := untouched[name]; present {
-			var test Test
-			if json.Unmarshal(text, &test) != nil || test.Check() != nil {
-				return nil, nil, false
-			}
-			p.Tests[name] = test
-			delete(untouched, name)
-		}
-	}
-	return p, untouched, true
-}
-
-func isKey(text []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(text), []byte(`"`)) && json.Valid(text)
 }

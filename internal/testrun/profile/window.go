@@ -9,6 +9,7 @@ package profile
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 )
@@ -83,7 +84,11 @@ func compareRuns(a, b Run) int {
 func slide(old, added []Run) (kept []Run, changed bool) {
 	old, added = notInFuture(old), notInFuture(added)
 	all := bySeries(old)
+	before := maps.Clone(all)
 	for key, runs := range bySeries(added) {
+		if key.quality != exact && key.quality != unmeasured { // These are superseded by exact runs too.
+			runs = admit(runs, before[series{key.shard, exact}], Window, old)
+		}
 		if fresh := admit(runs, all[key], key.size(), old); len(fresh) > 0 {
 			all[key], changed = advance(all[key], fresh, key), true
 		}

@@ -7,37 +7,49 @@ import (
 	"io"
 	"os"
 	"slices"
-
-	"golang.org/x/sys/unix"
+	"time"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/testrun/filelock"
 )
 
-// Journal keeps a session's runs on disk, one JSON object a line. It is a cache, not a format:
-// a line that cannot be read only costs its run. A nil *Journal keeps nothing.
+// journalLifetime is how long a run can be resumed from. After that its test has probably changed.
+const journalLifetime = 14 * 24 * time.Hour
+
+// Journal keeps the runs of unfinished sessions on disk, one JSON object a line, until their tests
+// are in the profile. It is not a stable format: a line that cannot be read only costs its run. A nil
+// *Journal keeps nothing.
 type Journal struct {
 	path    string
 	file    *os.File
+	unlock  func()
 	session string
-	runs    map[Test][]attempt
-	used    bool
+	runs    map[Test][]attempt // those that earlier sessions of the same description left
+	pending map[string]bool    // the names of the tests that have runs, from any session
 }
 
+// entry is a line of the journal: either a run, or a list of tests whose earlier runs are void.
 type entry struct {
-	Session string  `json:"session"`
-	Test    Test    `json:"test"`
-	Attempt attempt `json:"attempt"`
+	Session string   `json:"session,omitempty"`
+	Test    Test     `json:"test,omitzero"`
+	Attempt attempt  `json:"attempt,omitzero"`
+	Forget  []string `json:"forget,omitempty"`
 }
 
 // OpenJournal opens or creates a journal, and locks it. Only the runs that were written under the
-// same description of the session count.
+// same description of the session are resumed from.
 func OpenJournal(path, session string) (*Journal, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return nil, &document.Error{Path: path, Err: errors.Unwrap(err)}
 	}
-	j := &Journal{path: path, file: file, session: session, runs: map[Test][]attempt{}}
-	if err := j.load(); err != nil {
+	j := &Journal{path: path, file: file, session: session, runs: map[Test][]attempt{}, pending: map[string]bool{}}
+	if j.unlock, err = filelock.Acquire(path, 0); err != nil {
+		err = errors.New("another profiler is writing this profile")
+	} else if err = j.load(); err != nil {
+		j.unlock()
+	}
+	if err != nil {
 		_ = file.Close()
 		return nil, &document.Error{Path: path, Err: err}
 	}
@@ -45,23 +57,43 @@ func OpenJournal(path, session string) (*Journal, error) {
 }
 
 func (j *Journal) load() error {
-	// Any other error is a file system with no locks, which is no reason to refuse.
-	if errors.Is(unix.Flock(int(j.file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		return errors.New("another profiler is writing this profile")
-	}
 	data, err := io.ReadAll(j.file)
 	if err != nil {
 		return err
 	}
-	whole := bytes.LastIndexByte(data, '\n') + 1 // a kill may have cut the last line short
+	whole := bytes.LastIndexByte(data, '\n') + 1 // A kill may have cut the last line short.
 	for line := range bytes.Lines(data[:whole]) {
 		var e entry
-		if json.Unmarshal(line, &e) == nil && e.Session == j.session && len(e.Attempt.Records) > 0 && !slices.Contains(e.Attempt.Records, nil) {
+		if json.Unmarshal(line, &e) != nil {
+			continue
+		}
+		j.drop(e.Forget)
+		records := e.Attempt.Records
+		if len(records) == 0 || slices.Contains(records, nil) || !records[0].Start.IsZero() && time.Since(records[0].Start) > journalLifetime {
+			continue
+		}
+		if j.pending[e.Test.Name] = true; e.Session == j.session {
 			j.runs[e.Test] = append(j.runs[e.Test], e.Attempt)
 		}
 	}
-	j.used = whole > 0
-	return j.file.Truncate(int64(whole))
+	if whole == len(data) {
+		return nil
+	}
+	return os.Truncate(j.path, int64(whole))
+}
+
+func (j *Journal) drop(names []string) {
+	if len(names) == 0 {
+		return
+	}
+	for _, name := range names {
+		delete(j.pending, name)
+	}
+	for test := range j.runs {
+		if !j.pending[test.Name] {
+			delete(j.runs, test)
+		}
+	}
 }
 
 // attempts returns a test's runs from earlier sessions. One that failed is measured afresh,
@@ -89,31 +121,36 @@ func (j *Journal) append(test Test, a attempt) error {
 	if j == nil {
 		return nil
 	}
-	line, err := json.Marshal(entry{j.session, test, a})
+	j.pending[test.Name] = true
+	return j.write(entry{Session: j.session, Test: test, Attempt: a})
+}
+
+func (j *Journal) write(e entry) error {
+	line, err := json.Marshal(e)
 	if err == nil {
 		_, err = j.file.Write(append(line, '\n'))
 	}
-	j.used = true
 	return err
 }
 
-// Clear forgets every run.
-func (j *Journal) Clear() error {
-	if j == nil {
+// Forget discards the runs of some tests. Those of other tests stay, for the session that left them.
+func (j *Journal) Forget(tests []Test) error {
+	if j == nil || len(j.pending) == 0 {
 		return nil
 	}
-	clear(j.runs)
-	j.used = false
-	return j.file.Truncate(0)
+	names := Names(tests)
+	j.drop(names)
+	return j.write(entry{Forget: names})
 }
 
-// Close unlocks the journal, and removes it if it is empty.
+// Close unlocks the journal, and removes it if it holds no runs.
 func (j *Journal) Close() {
 	if j == nil {
 		return
 	}
-	if !j.used {
+	_ = j.file.Close() // Windows cannot remove an open file.
+	if len(j.pending) == 0 {
 		_ = os.Remove(j.path)
 	}
-	_ = j.file.Close()
+	j.unlock()
 }

@@ -1,14 +1,9 @@
 package profiler
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/testrun/profile"
@@ -20,28 +15,15 @@ func IsFile(path string) bool {
 	return err != nil || info.Mode().IsRegular()
 }
 
-// LoadOrNew reads a profile. A file that is missing, empty or a device holds no tests.
-func LoadOrNew(path string) (*profile.Profile, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && info.Size() == 0 {
-		return profile.New(), nil
-	}
-	return profile.Load(path)
-}
-
-// Update changes a profile file, while other updates of that folder wait.
-func Update(path string, change func(*profile.Profile)) error {
-	// The lock is on the folder because the file is replaced. Without it the write is still atomic.
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		defer func() { _ = folder.Close() }()
-		_ = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
-	}
-	p, err := LoadOrNew(path)
-	if err != nil {
-		return err
-	}
-	change(p)
-	return p.Save(path)
+// Replace puts the entries of one profile in place of those in another. With prune it also removes
+// the tests that are not in the suite.
+func Replace(p, measured *profile.Profile, suite []string, prune bool) Changes {
+	return Track(p, func() {
+		maps.Copy(p.Tests, measured.Tests)
+		if prune {
+			Prune(p, suite)
+		}
+	})
 }
 
 // Prune removes the tests that are not in the suite.
@@ -78,6 +60,12 @@ func Track(p *profile.Profile, change func()) Changes {
 		}
 	}
 	c.removed = len(before) + c.added - c.tests
+	return c
+}
+
+// Beside counts some more tests, which the update left alone.
+func (c Changes) Beside(others int) Changes {
+	c.tests += others
 	return c
 }
 

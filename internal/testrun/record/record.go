@@ -67,6 +67,8 @@ type Record struct {
 	// Coarse says that the samples may have missed the peak, which is then only a lower bound: it may
 	// raise a budget, and must never lower one.
 	Coarse bool `json:"coarse,omitempty"`
+	// Filtered says that only some of the test's cases were selected, so its figures are lower bounds too.
+	Filtered bool `json:"filtered,omitempty"`
 	// Escaped lists the UUIDs of cards that the test used although it was not given them. Its
 	// method is then Unmeasured.
 	Escaped []string `json:"escaped,omitempty"`

@@ -39,14 +39,14 @@ func (f *PolicyFlags) Policy() (policy Policy, err error) {
 	if f.cardMemory == "" {
 		return policy, nil
 	}
-	if policy.CardMemoryMiB, err = ParseCardMemory(f.cardMemory); err != nil {
+	if policy.CardMemoryMiB, err = parseCardMemory(f.cardMemory); err != nil {
 		return policy, fmt.Errorf("--card-memory: %w", err)
 	}
 	return policy, nil
 }
 
-// ParseCardMemory reads a card's size, in MiB.
-func ParseCardMemory(text string) (int64, error) {
+// parseCardMemory reads a card's size, in MiB.
+func parseCardMemory(text string) (int64, error) {
 	mib, err := size.ParseMiB(text)
 	if err == nil && (mib == 0 || mib > rules.MaxMemoryMiB) {
 		err = fmt.Errorf("no card has %s", text)

@@ -43,7 +43,7 @@ func (o *override) where() string {
 
 // LoadOverrides reads an overrides file. Its errors name the file and line.
 func LoadOverrides(path string) (*Overrides, error) {
-	data, err := document.ReadText(path)
+	data, err := plainText.Read(path)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ type Entry struct {
 	Start, End int
 }
 
+var isStructural = [256]bool{'{': true, '}': true, '[': true, ']': true, '"': true, ':': true, ',': true}
+
 // Entries lists the members of a document's "tests" object without decoding them. It refuses more
 // than limit tests, and a test that is listed twice, as a bad merge leaves it: encoding/json would
 // let the later entry hide the earlier one. Faults of syntax are left for a decoder to find.
@@ -23,6 +25,9 @@ func Entries(path string, data []byte, limit int) ([]Entry, error) {
 	seen, depth := map[string]bool{}, 0
 	for i := 0; i < len(data); i++ {
 		c := data[i]
+		if !isStructural[c] {
+			continue
+		}
 		if depth == 2 && (c == ',' || c == '}') && len(entries) > 0 && entries[len(entries)-1].End == 0 {
 			entries[len(entries)-1].End = i
 		}

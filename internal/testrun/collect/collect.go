@@ -21,47 +21,56 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
-// Crop is what some sources held.
-type Crop struct {
+// Measurements are what some sources held.
+type Measurements struct {
 	Records  []*record.Record
 	Profiles []*profile.Profile
 }
 
 // Read reads the sources.
-func Read(sources ...string) (*Crop, error) {
-	crop := new(Crop)
+func Read(sources ...string) (*Measurements, error) {
+	found := new(Measurements)
 	for _, source := range sources {
-		if err := crop.read(source); err != nil {
+		if err := found.read(source); err != nil {
 			return nil, err
 		}
 	}
-	return crop, nil
+	return found, nil
 }
 
 // Records returns the records alone.
 func Records(sources ...string) ([]*record.Record, error) {
-	crop, err := Read(sources...)
+	found, err := Read(sources...)
 	if err != nil {
 		return nil, err
 	}
-	return crop.Records, nil
+	return found.Records, nil
 }
 
 // Empty reports whether nothing was found.
-func (c *Crop) Empty() bool {
-	return len(c.Records)+len(c.Profiles) == 0
+func (m *Measurements) Empty() bool {
+	return len(m.Records)+len(m.Profiles) == 0
 }
 
-func (c *Crop) String() string {
-	return phrase.Plural(len(c.Records), "record") + " and " + phrase.Plural(len(c.Profiles), "profile")
+func (m *Measurements) String() string {
+	return phrase.Plural(len(m.Records), "record") + " and " + phrase.Plural(len(m.Profiles), "profile")
+}
+
+// Names lists the tests that were found, perhaps more than once.
+func (m *Measurements) Names() []string {
+	names := profile.NamesOf(m.Records)
+	for _, p := range m.Profiles {
+		names = append(names, p.Names()...)
+	}
+	return names
 }
 
 // AddTo folds everything into a profile.
-func (c *Crop) AddTo(p *profile.Profile) {
-	for _, other := range c.Profiles {
+func (m *Measurements) AddTo(p *profile.Profile) {
+	for _, other := range m.Profiles {
 		p.Merge(other)
 	}
-	p.Add(c.Records...)
+	p.Add(m.Records...)
 }
 
 // IsCarrier reports whether a file's name is that of a record, or of an archive that may hold some.
@@ -69,25 +78,25 @@ func IsCarrier(name string) bool {
 	return record.IsFileName(name) || filepath.Base(name) == bazelArchive
 }
 
-func (c *Crop) read(source string) error {
+func (m *Measurements) read(source string) error {
 	info, err := os.Stat(source)
 	switch {
 	case err != nil:
 		return fileError(source, err)
 	case info.IsDir():
-		return c.readFolder(source)
+		return m.readFolder(source)
 	case strings.EqualFold(filepath.Ext(source), ".zip"):
-		return c.readArchiveFile(source)
+		return m.readArchiveFile(source)
 	}
-	data, err := document.ReadText(source)
+	data, err := document.JSON.Read(source)
 	if err != nil {
 		return err
 	}
-	return c.decode(source, data)
+	return m.decode(source, data)
 }
 
 // readFolder follows a link at the root, as bazel-testlogs is one, and links to files below it.
-func (c *Crop) readFolder(folder string) error {
+func (m *Measurements) readFolder(folder string) error {
 	files := os.DirFS(folder)
 	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -96,9 +105,9 @@ func (c *Crop) readFolder(folder string) error {
 		if entry.IsDir() || !IsCarrier(name) {
 			return nil
 		}
-		before := len(c.Records)
-		err = c.read(filepath.Join(folder, name))
-		noteSkips(c.Records[before:], files, name)
+		before := len(m.Records)
+		err = m.read(filepath.Join(folder, name))
+		noteSkips(m.Records[before:], files, name)
 		return err
 	})
 }

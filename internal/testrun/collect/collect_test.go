@@ -103,10 +103,10 @@ func TestTestLogsInEveryForm(t *testing.T) {
 
 // Records outlive a release in Bazel's caches, so the file in testdata must never change.
 func TestAVersion1RecordAlwaysMerges(t *testing.T) {
-	crop, err := Read("testdata/v1")
+	found, err := Read("testdata/v1")
 	must(t, err)
 	p := profile.New()
-	crop.AddTo(p)
+	found.AddTo(p)
 	got := p.Tests["//nn:conv"]
 	got.Runs = nil
 	if diff := cmp.Diff(profile.Test{
@@ -127,8 +127,8 @@ func TestANamedFileIsKnownByItsContent(t *testing.T) {
 		`{"a": {"mem_nvidia": 5}}`:                                                               profiles,
 		`{"version": {"time": 1}, "tests": {"mem_nvidia": 5}}`:                                   profiles, // Paddle's tests may have any names
 	} {
-		if crop, err := Read(files{"file": text}.only(t)); err != nil || crop.String() != want {
-			t.Errorf("%s gives %v and %v, want %s", text, crop, err, want)
+		if found, err := Read(files{"file": text}.only(t)); err != nil || found.String() != want {
+			t.Errorf("%s gives %v and %v, want %s", text, found, err, want)
 		}
 	}
 }
