@@ -11,8 +11,9 @@ import (
 	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
+// ledgerFiles leaves out the files that outlive every lease: the accounts and the cards' readings.
 func (r *rig) ledgerFiles() []string {
-	paths, _ := filepath.Glob(filepath.Join(r.StateDir, "*"))
+	paths, _ := filepath.Glob(filepath.Join(r.StateDir, "*.*"))
 	return paths
 }
 
@@ -164,7 +165,7 @@ func TestAFolderThatCannotBeWritten(t *testing.T) {
 	for want, script := range map[string]string{
 		"read-only file system":   `mount -t tmpfs -o ro none "$GPUCI_STATE_DIR"`,
 		"no space left on device": `mount -t tmpfs -o size=4k none "$GPUCI_STATE_DIR"; echo full > "$GPUCI_STATE_DIR/filler"`,
-		"not a directory":         `rmdir "$GPUCI_STATE_DIR"; touch "$GPUCI_STATE_DIR"`,
+		"not a directory":         `rm -r "$GPUCI_STATE_DIR"; touch "$GPUCI_STATE_DIR"`,
 	} {
 		t.Run(want, func(t *testing.T) {
 			r := newRig(t, oneCard)
@@ -183,5 +184,5 @@ func TestMaxWaitBoundsAWaitForTheFoldersLock(t *testing.T) {
 	r.must(err)
 	defer folder.Close()
 	r.must(syscall.Flock(int(folder.Fd()), syscall.LOCK_EX))
-	r.says(r.Run(r.wrap("t", "--max-wait 1ms", "context")).Want(125).Stderr, "keeps the ledger folder", "locked")
+	r.says(r.Run(r.wrap("t", "--max-wait 1ms", "context")).Want(125).Stderr, "keeps the ledger folder locked")
 }

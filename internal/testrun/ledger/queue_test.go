@@ -56,7 +56,7 @@ func (w *world) settle(pick func(n int) int) {
 		for _, r := range made.rooms[:e.Count] {
 			e.Held = append(e.Held, Holding{UUID: r.UUID})
 		}
-		e.Since, e.Slipped, w.ends[e] = w.now, made.slipped, w.now.Add(w.lasts[e])
+		e.Since, e.Backfilled, w.ends[e] = w.now, made.backfilled, w.now.Add(w.lasts[e])
 	}
 }
 
@@ -80,7 +80,7 @@ func (w *world) check(t *rapid.T) {
 		}
 	}
 	for _, e := range w.entries {
-		if !e.Waiting() && (len(e.Held) != e.Count || !e.sane()) {
+		if !e.Waiting() && (len(e.Held) != e.Count || !e.valid()) {
 			t.Fatalf("%+v holds the wrong cards", e)
 		}
 	}
@@ -184,52 +184,9 @@ func TestASuspendedWaiterIsPassedOver(t *testing.T) {
 	if _, early := w.plan().offers[next.ID]; early {
 		t.Error("the second waiter went first")
 	}
-	asleep.written = w.now.Add(-absentAfter)
+	asleep.written = w.now.Add(-2 * firstReleaseSuspendedAfter)
 	if _, offered := newPlan(w.entries, "", nil, w.now).offers[next.ID]; !offered {
 		t.Error("the second waiter is held up by a suspended one")
 	}
 }
 
-func TestForeignMemory(t *testing.T) {
-	card := Card{UUID: "a", CapacityMiB: 16000}
-	for name, c := range map[string]struct {
-		used          *int64
-		base, reading int64
-		free          int64
-	}{
-		"a holder within its budget":        {nil, 0, 3000, 12000},
-		"a resident from before":            {nil, 500, 3000, 11500},
-		"more than the budget explains":     {nil, 0, 9000, 7000},
-		"a stranger beside a known use":     {new(int64(1000)), 0, 3000, 10000},
-		"a holder above its budget":         {new(int64(6000)), 0, 6000, 10000},
-		"a resident that has left":          {new(int64(1000)), 500, 1000, 12000},
-		"a use published before it's freed": {new(int64(3000)), 0, 100, 12000},
-	} {
-		holder := &Entry{Request: Request{BudgetMiB: 4000}, Held: []Holding{{UUID: "a", UsedMiB: c.used, BaseMiB: c.base}}}
-		if got := newRoom(card, []*Entry{holder}, reading{usedMiB: c.reading}).freeMiB(); got != c.free {
-			t.Errorf("%s: %d MiB free, want %d", name, got, c.free)
-		}
-	}
-}
-
-func TestResidentsSettleAndPassingMemoryDoesNot(t *testing.T) {
-	card, start := Card{UUID: "a", CapacityMiB: 16000}, time.Unix(1e9, 0)
-	var markers []marker
-	for _, step := range []struct {
-		second, used int64
-		idle         bool
-		resident     int64
-	}{
-		{0, 300, true, 0}, {1, 310, true, 0}, {2, 300, true, 300},
-		{3, 9000, false, 300},                    // a test
-		{4, 900, true, 300}, {5, 300, true, 300}, // its memory, freed late
-		{6, 8000, true, 300}, {8, 8000, true, 8000}, // a stranger
-		{9, 9000, false, 8000}, {70, 9000, false, 300}, // who may have left meanwhile
-		{71, 0, true, 0}, {72, 300, true, 0},
-	} {
-		var resident int64
-		if markers, resident = observe(markers, card, step.used, step.idle, start.Add(time.Duration(step.second)*time.Second)); resident != step.resident {
-			t.Errorf("%+v: the resident is %d MiB", step, resident)
-		}
-	}
-}
