@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// family is this process's part as a parent.
+// family keeps track of this process's children: the commands that it started, and the orphans
+// that it has adopted as a subreaper.
 var family parent
 
 type parent struct {
@@ -22,7 +23,7 @@ func (f *parent) adoptOrphans() {
 		return
 	}
 	f.roots = map[int]bool{}
-	if !procUsable() || unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != nil {
+	if !tableUsable() || unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != nil {
 		return
 	}
 	// A test may wait for a daemon of its own to disappear, so orphans are reaped as they end.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -43,7 +42,7 @@ func withInherited(standard []uintptr, file *os.File) []uintptr {
 func InheritedFiles(suffix string) []string {
 	const deepestNesting = 8
 	var paths []string
-	for i, ok := readInfo(os.Getpid()); ok; i, ok = readInfo(i.parent) {
+	for i, ok := lookUp(os.Getpid()); ok; i, ok = lookUp(i.parent) {
 		var own []string
 		for fd := inheritFloor; fd < inheritFloor+deepestNesting; fd++ {
 			path, err := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", i.pid, fd))
@@ -58,16 +57,4 @@ func InheritedFiles(suffix string) []string {
 		paths = append(paths, own...)
 	}
 	return paths
-}
-
-// survivesExec tells an inherited file from one that a runner holds for another of its tests.
-func survivesExec(pid, fd int) bool {
-	text, _ := readProc(pid, fmt.Sprintf("fdinfo/%d", fd))
-	for line := range strings.Lines(string(text)) {
-		if value, ok := strings.CutPrefix(line, "flags:"); ok {
-			flags, err := strconv.ParseInt(strings.TrimSpace(value), 8, 64)
-			return err == nil && flags&unix.O_CLOEXEC == 0
-		}
-	}
-	return false
 }

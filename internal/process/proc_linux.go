@@ -1,106 +1,134 @@
 package process
 
 import (
-	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
-// procUsable reports whether /proc is that of this PID namespace. If it is not, its numbers name
+var mounted = sync.OnceValues(procfs.NewDefaultFS)
+
+// tableUsable reports whether /proc is that of this PID namespace. If it is not, its numbers name
 // other processes, and only the process group is left to go by.
-var procUsable = sync.OnceValue(func() bool {
-	self, err := os.Readlink("/proc/self")
-	return err == nil && self == strconv.Itoa(os.Getpid())
+var tableUsable = sync.OnceValue(func() bool {
+	self, err := procfs.Self()
+	return err == nil && self.PID == os.Getpid()
 })
+
+// Namespace identifies this process's PID namespace. Processes with the same value mean the same
+// by a process ID. It is 0 if that is unknown.
+func Namespace() uint64 {
+	var stat unix.Stat_t
+	if unix.Stat("/proc/self/ns/pid", &stat) != nil {
+		return 0
+	}
+	return stat.Ino
+}
 
 // InPIDNamespace reports whether this process's IDs differ from the host's.
 func InPIDNamespace() bool {
 	const firstNamespace = 0xEFFFFFFC // PROC_PID_INIT_INO
-	var stat unix.Stat_t
-	return unix.Stat("/proc/self/ns/pid", &stat) != nil || stat.Ino != firstNamespace
+	return Namespace() != firstNamespace
 }
 
-func readProc(pid int, file string) ([]byte, error) {
-	if !procUsable() {
-		return nil, os.ErrNotExist
+// InGVisor reports whether this process runs in a gVisor sandbox, which shows the driver all its
+// CUDA clients as one process, and keeps its file locks to itself.
+func InGVisor() bool {
+	// gVisor's kernel always claims to have been built at the same moment.
+	var name unix.Utsname
+	return unix.Uname(&name) == nil && unix.ByteSliceToString(name.Version[:]) == "#1 SMP Sun Jan 10 15:06:54 PST 2016"
+}
+
+// read returns one part of a process's entry in /proc, and whether it could be read.
+func read[T any](id int, part func(procfs.Proc) (T, error)) (value T, ok bool) {
+	fs, err := mounted()
+	if err != nil || !tableUsable() {
+		return value, false
 	}
-	// Samplers read these often, and os.ReadFile would offer each to the runtime's poller.
-	fd, err := unix.Open(fmt.Sprintf("/proc/%d/%s", pid, file), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	proc, err := fs.Proc(id)
 	if err != nil {
-		return nil, err
+		return value, false
 	}
-	opened := os.NewFile(uintptr(fd), file)
-	defer func() { _ = opened.Close() }()
-	const usualSize = 2048
-	text := bytes.NewBuffer(make([]byte, 0, usualSize))
-	_, err = text.ReadFrom(opened)
-	return text.Bytes(), err
+	value, err = part(proc)
+	return value, err == nil
 }
 
-// info is a process's entry in /proc.
-type info struct {
-	pid      int // of the process, also when a thread was asked for
-	parent   int
-	name     string
-	resident int64 // bytes
-	zombie   bool
+func lookUp(pid int) (info, bool) {
+	stat, ok := read(pid, procfs.Proc.Stat)
+	return info{
+		pid: pid, parent: stat.PPID, group: stat.PGRP, name: stat.Comm, resident: int64(stat.ResidentMemory()),
+		zombie: stat.State == "Z" && stat.NumThreads <= 1, // The first thread may end before the others.
+	}, ok
 }
 
-func readInfo(id int) (info, bool) {
-	text, err := readProc(id, "status")
-	var i info
-	threads := 0
-	for line := range strings.Lines(string(text)) {
-		key, value, _ := strings.Cut(line, ":")
-		value = strings.TrimSpace(value)
-		switch key {
-		case "Name":
-			i.name = value
-		case "State":
-			i.zombie = strings.HasPrefix(value, "Z")
-		case "Tgid":
-			i.pid, _ = strconv.Atoi(value)
-		case "PPid":
-			i.parent, _ = strconv.Atoi(value)
-		case "Threads":
-			threads, _ = strconv.Atoi(value)
-		case "VmRSS":
-			kib, _ := strconv.ParseInt(strings.TrimSuffix(value, " kB"), 10, 64)
-			i.resident = kib << 10
+// processOf returns the process of a thread. It returns any other ID as it is.
+func processOf(id int) int {
+	if status, ok := read(id, procfs.Proc.NewStatus); ok && status.TGID != 0 {
+		return status.TGID
+	}
+	return id
+}
+
+// environment returns the settings that a process was started with.
+func environment(pid int) []string {
+	env, _ := read(pid, procfs.Proc.Environ)
+	return env
+}
+
+func hasLoadedCUDA(pid int) bool {
+	maps, _ := read(pid, procfs.Proc.ProcMaps)
+	return slices.ContainsFunc(maps, func(m *procfs.ProcMap) bool { return strings.HasPrefix(filepath.Base(m.Pathname), "libcuda.so") })
+}
+
+// survivesExec tells an inherited file from one that a runner holds for another of its tests.
+func survivesExec(pid, fd int) bool {
+	flags, ok := read(pid, func(proc procfs.Proc) (int64, error) {
+		fdInfo, err := proc.FDInfo(strconv.Itoa(fd))
+		if err != nil {
+			return 0, err
 		}
-	}
-	i.zombie = i.zombie && threads <= 1 // The first thread may end before the others.
-	return i, err == nil && i.pid != 0
+		return strconv.ParseInt(fdInfo.Flags, 8, 64)
+	})
+	return ok && flags&unix.O_CLOEXEC == 0
 }
 
 // adopted lists the children of this process's first thread, which is where orphans go.
 func adopted() []int {
-	self := os.Getpid()
-	return childrenOfThreads(self, []int{self})
+	return childrenOfThreads(os.Getpid(), procfs.Procs{{PID: os.Getpid()}})
 }
 
 func children(pid int) []int {
-	return childrenOfThreads(pid, numbersIn(fmt.Sprintf("/proc/%d/task", pid)))
+	threads, _ := procfs.AllThreads(pid)
+	return childrenOfThreads(pid, threads)
 }
 
-func childrenOfThreads(pid int, threads []int) []int {
-	var found []int
+func childrenOfThreads(pid int, threads procfs.Procs) (found []int) {
+	if !tableUsable() {
+		return nil
+	}
 	if !listsChildren() {
-		for _, other := range numbersIn("/proc") {
-			if i, ok := readInfo(other); ok && i.parent == pid {
-				found = append(found, other)
+		all, _ := procfs.AllProcs()
+		for _, other := range all {
+			if stat, err := other.Stat(); err == nil && stat.PPID == pid {
+				found = append(found, other.PID)
 			}
 		}
 		return found
 	}
 	for _, thread := range threads {
-		text, _ := readProc(pid, fmt.Sprintf("task/%d/children", thread))
-		found = append(found, numbers(strings.Fields(string(text)))...)
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", pid, thread.PID)) // procfs lacks this file.
+		for word := range strings.FieldsSeq(string(text)) {
+			if child, err := strconv.Atoi(word); err == nil {
+				found = append(found, child)
+			}
+		}
 	}
 	return found
 }
@@ -109,28 +137,3 @@ func childrenOfThreads(pid int, threads []int) []int {
 var listsChildren = sync.OnceValue(func() bool {
 	return unix.Access("/proc/thread-self/children", unix.R_OK) == nil
 })
-
-func numbersIn(folder string) []int {
-	dir, err := os.Open(folder)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = dir.Close() }()
-	names, _ := dir.Readdirnames(0)
-	return numbers(names)
-}
-
-func numbers(words []string) []int {
-	var found []int
-	for _, word := range words {
-		if n, err := strconv.Atoi(word); err == nil {
-			found = append(found, n)
-		}
-	}
-	return found
-}
-
-func hasSetting(pid int, setting string) bool {
-	env, _ := readProc(pid, "environ")
-	return bytes.Contains(env, []byte(setting+"\x00"))
-}

@@ -4,6 +4,9 @@
 // A child's exit status is a result, not an error. The first Start makes this process the parent
 // of every orphaned descendant, so that none is lost; it reaps them itself, and leaves alone the
 // children in its own process group, such as those of os/exec: do not give those a group of their own.
+//
+// What differs between operating systems is type group (a command's processes), the process table
+// (lookUp, children and the functions beside them), pipes and signals. The rest is portable.
 package process
 
 import (
@@ -40,6 +43,11 @@ type Status struct {
 	CPU time.Duration // user and system time, with the descendants that it waited for
 	// MaxResident is the peak memory in bytes of its largest process, or 0 if the kernel cannot tell.
 	MaxResident int64
+}
+
+// Killed returns the status of a command that a signal ended.
+func Killed(sig syscall.Signal) Status {
+	return Status{Code: 128 + int(sig), Signal: sig}
 }
 
 func (s Status) String() string {

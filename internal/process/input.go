@@ -3,8 +3,6 @@ package process
 import (
 	"io"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
 
 // Rewinder notes where a command's input stands. Its result puts the input back for a second run,
@@ -26,10 +24,4 @@ func Rewinder(input *os.File) func() bool {
 	// and its writer has neither come nor gone.
 	unread, closed := Unread(input), hungUp(input)
 	return func() bool { return Unread(input) == unread && (unread > 0 || hungUp(input) == closed) }
-}
-
-func hungUp(pipe *os.File) bool {
-	poll := []unix.PollFd{{Fd: int32(pipe.Fd())}}
-	_, err := unix.Poll(poll, 0)
-	return err == nil && poll[0].Revents&unix.POLLHUP != 0
 }

@@ -7,8 +7,6 @@ import (
 	"reflect"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // streams are a command's three standard files, and the pipes behind those that are not the caller's.
@@ -66,7 +64,7 @@ func (s *streams) output(to io.Writer) (*os.File, error) {
 	if file, ok := to.(*os.File); ok {
 		return file, nil
 	}
-	reader, writer, err := os.Pipe()
+	reader, writer, err := outputPipe()
 	if err != nil {
 		return nil, err
 	}
@@ -91,25 +89,14 @@ func (s *streams) carry(pipe *os.File, to io.Writer) {
 	_, _ = io.Copy(io.Discard, pipe)
 }
 
-// Unread returns how many bytes wait in a pipe or socket.
-func Unread(pipe *os.File) int64 {
-	var count uint32
-	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { count, _ = unix.IoctlGetUint32(int(fd), unix.TIOCINQ) })
-	}
-	return int64(count)
-}
-
-func (s *streams) descriptors() []uintptr {
-	return []uintptr{s.files[0].Fd(), s.files[1].Fd(), s.files[2].Fd()}
-}
-
+// handedOver closes this process's copies of the files that were opened for the child.
 func (s *streams) handedOver() {
 	for _, file := range s.opened {
 		_ = file.Close()
 	}
 }
 
+// finish delivers what the pipes hold now, without waiting for their writers to close them.
 func (s *streams) finish() {
 	for _, pipe := range s.pipes {
 		_ = pipe.SetReadDeadline(time.Now())

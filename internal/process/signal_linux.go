@@ -6,36 +6,10 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/size"
 )
-
-func statusOf(wait unix.WaitStatus, usage *unix.Rusage, err error) Status {
-	if err != nil {
-		return Status{Code: exit.Wrapper} // Something else reaped the child: never call that a pass.
-	}
-	status := Status{Code: wait.ExitStatus()}
-	if wait.Signaled() {
-		status = Killed(wait.Signal())
-	}
-	status.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	// A child starts with its parent's peak, so only a higher figure is its own.
-	var own unix.Rusage
-	if unix.Getrusage(unix.RUSAGE_SELF, &own) == nil && usage.Maxrss > own.Maxrss {
-		status.MaxResident = usage.Maxrss * size.KiB
-	}
-	return status
-}
-
-// Killed returns the status of a command that a signal ended.
-func Killed(sig syscall.Signal) Status {
-	return Status{Code: 128 + int(sig), Signal: sig}
-}
 
 // SignalName returns a name such as SIGTERM.
 func SignalName(sig syscall.Signal) string {
