@@ -15,8 +15,8 @@ func Getenv(env []string, name string) (value string, set bool) {
 	return "", false
 }
 
-// lastSettings drops every setting that a later one replaces: C programs would read the first.
-func lastSettings(env []string) []string {
+// LastSettings drops every setting that a later one replaces: C programs would read the first.
+func LastSettings(env []string) []string {
 	seen := make(map[string]bool, len(env))
 	kept := make([]string, 0, len(env))
 	for _, setting := range slices.Backward(env) {

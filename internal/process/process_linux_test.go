@@ -101,7 +101,7 @@ func TestAnOrphanOutsideTheGroupStaysItsCommands(t *testing.T) {
 	if left := p.Leftovers(0); !slices.Equal(left, []string{"sleep (pid " + strconv.Itoa(pid) + ")"}) {
 		t.Errorf("left %q", left)
 	}
-	if !p.Stop(time.Minute) || syscall.Kill(pid, 0) == nil || syscall.Kill(other.PID(), 0) != nil {
+	if !p.Stop(time.Minute) || len(descendants([]int{pid})) > 0 || syscall.Kill(other.PID(), 0) != nil {
 		t.Error("Stop must end the orphan, and nothing else")
 	}
 }
@@ -128,20 +128,26 @@ func TestCloseDoesNotWaitForASurvivorsPipe(t *testing.T) {
 }
 
 func TestAnAttachedTreeHoldsTheDescendants(t *testing.T) {
-	p, lines := shell(t, `A=other sh -c 'echo $$; sleep 600; true'; true`)
-	child, tree := nextPID(t, lines), Attach(p.PID())
+	p, lines := shell(t, `A=other sh -c 'echo $$; kill -STOP $$'; true`)
+	child, tree := nextPID(t, lines), Attach(p.PID(), nil)
 	if tree.Owner(child) != child || tree.Owner(os.Getpid()) != 0 || tree.Resident() <= 0 {
 		t.Errorf("owner %d, %d bytes", tree.Owner(child), tree.Resident())
 	}
 	if !tree.Overrides("A", "given") || tree.Overrides("A", "other") || tree.UsesCUDA() {
 		t.Error("the tree sets A to other, and uses no CUDA")
 	}
+	if Attach(p.PID(), func(pid int) bool { return pid == child }).Owner(child) != 0 {
+		t.Error("a separate branch is not the tree's")
+	}
+	if tree.End(0); len(p.Leftovers(time.Minute)) > 0 {
+		t.Errorf("End left %v", p.Leftovers(0))
+	}
 }
 
 func TestAThreadBelongsToItsProcess(t *testing.T) {
 	threads, _ := filepath.Glob("/proc/self/task/*")
 	for _, thread := range threads[:2] {
-		if id, _ := strconv.Atoi(filepath.Base(thread)); Attach(os.Getpid()).Owner(id) != os.Getpid() {
+		if id, _ := strconv.Atoi(filepath.Base(thread)); Attach(os.Getpid(), nil).Owner(id) != os.Getpid() {
 			t.Errorf("thread %d has no owner", id)
 		}
 	}

@@ -24,7 +24,7 @@ var started atomic.Int64
 // has ended. If this process dies, the command's processes are killed.
 func startGroup(command Command, files [3]*os.File, end func(Status)) (*group, error) {
 	g := &group{mark: fmt.Sprintf("%s=%d.%d", treeVariable, os.Getpid(), started.Add(1)), standIn: command.StandIn}
-	command.Env = lastSettings(append(command.Env, g.mark))
+	command.Env = LastSettings(append(command.Env, g.mark))
 	spawned := make(chan error)
 	go func() {
 		// The kernel sends the parent-death signal when the thread that forked ends.

@@ -1,8 +1,10 @@
 package process
 
 import (
+	"os"
 	"slices"
 	"sync"
+	"time"
 )
 
 // info is a process's entry in the process table.
@@ -25,17 +27,44 @@ type Tree struct {
 }
 
 // Attach returns the tree of a process that somebody else started. A descendant whose parent has
-// ended is no longer part of it.
-func Attach(pid int) *Tree {
+// ended is no longer part of it. Owner leaves out the branches whose first process is separate,
+// which may be nil.
+func Attach(pid int, separate func(pid int) bool) *Tree {
 	return &Tree{
 		members: func() []info { return descendants([]int{pid}) },
 		findOwner: func(id int) int {
-			if hasAncestor(id, func(i info) bool { return i.pid == pid }) {
+			nearest := 0
+			if hasAncestor(id, func(i info) bool {
+				nearest = i.pid
+				return i.pid == pid || separate != nil && separate(i.pid)
+			}) && nearest == pid {
 				return processOf(id)
 			}
 			return 0
 		},
 	}
+}
+
+// End waits for the tree's present members to end, and kills those that outlast the grace.
+func (t *Tree) End(grace time.Duration) {
+	left, deadline := t.members(), time.Now().Add(grace)
+	for ; len(left) > 0 && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		left = descendants(pidsOf(left))
+	}
+	for _, pid := range pidsOf(left) {
+		if p, err := os.FindProcess(pid); err == nil {
+			_, _ = p.Kill(), p.Release()
+		}
+	}
+}
+
+func pidsOf(members []info) []int {
+	pids := make([]int, len(members))
+	for i, member := range members {
+		pids[i] = member.pid
+	}
+	slices.Sort(pids)
+	return slices.Compact(pids)
 }
 
 // descendants returns these processes and all below them, except those that have ended.

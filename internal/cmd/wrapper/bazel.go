@@ -12,12 +12,12 @@ import (
 // bazelTest is what Bazel tells a test. It is empty outside Bazel, and for a wrapper inside a
 // wrapped test, whose variables are the outer wrapper's to act on.
 type bazelTest struct {
-	target, outputs   string
-	warnings, failure string   // files for messages
-	verdicts          []string // files in which a run leaves its verdict
-	shard, run        int
-	timeout           time.Duration
-	start             time.Time
+	target, outputs    string
+	warnings, failure  string   // files for messages
+	verdicts           []string // files in which a run leaves its verdict
+	shard, shards, run int
+	timeout            time.Duration
+	start              time.Time
 }
 
 func bazelFromEnv(start time.Time) bazelTest {
@@ -35,7 +35,7 @@ func bazelFromEnv(start time.Time) bazelTest {
 		timeout:  time.Duration(number("TEST_TIMEOUT")) * time.Second,
 		start:    start,
 	}
-	if number("TEST_TOTAL_SHARDS") > 0 {
+	if b.shards = max(0, number("TEST_TOTAL_SHARDS")); b.shards > 0 {
 		b.shard = number("TEST_SHARD_INDEX") + 1
 	}
 	return b

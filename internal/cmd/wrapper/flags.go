@@ -41,10 +41,10 @@ GPUCI_DISABLE=1 turns gpuci off: the command runs as if it were not wrapped.
 type flags struct {
 	need                 needText
 	rules, name, records string
-	maxWait              string
+	maxWait, deviceIDs   string
 	oomMessages          []string
 
-	noRetry, hideGPU, fewerGPUs, settle bool
+	noRetry, confirm, hideGPU, fewerGPUs, settle bool
 
 	help, version, status, json, doctor, bazelrc bool
 
@@ -60,13 +60,16 @@ func parseFlags(args []string) (*flags, error) {
 	s.SortFlags = false
 	s.StringVar(&f.need.group, "group", "", "the test's `group`: cpu, shared or exclusive (GPUCI_GROUP)")
 	s.StringVar(&f.need.memory, "memory", "", "budget on each card, a `size` such as 2GiB; implies shared (GPUCI_MEMORY)")
+	s.StringVar(&f.need.cardMemory, "card-memory", "", "a budget for each card, `sizes` such as 9GiB,512MiB; implies shared (GPUCI_CARD_MEMORY)")
 	s.StringVar(&f.need.gpus, "gpus", "", "number of cards, `N` or all; 1 if a group or budget is given (GPUCI_GPUS)")
 	s.StringVar(&f.need.seconds, "seconds", "", "expected duration in `seconds`: a short test may go ahead of a waiting one (GPUCI_SECONDS)")
 	s.StringVar(&f.rules, "rules", "", "JSON rules `file` to look the test up in")
 	s.StringVar(&f.name, "name", "", "the `test`'s name (GPUCI_NAME; default TEST_TARGET, or else the command)")
 	s.StringVar(&f.maxWait, "max-wait", "", "give up after waiting for this `duration`, such as 10m (GPUCI_MAX_WAIT)")
 	s.StringVar(&f.records, "records", "", "`folder` for the measurement (GPUCI_RECORD_DIR; default Bazel's undeclared outputs)")
-	s.BoolVar(&f.noRetry, "no-retry", false, "never run a test again alone (GPUCI_NO_RETRY)")
+	s.BoolVar(&f.noRetry, "no-retry", false, "never run a test again (GPUCI_NO_RETRY)")
+	s.BoolVar(&f.confirm, "confirm", false, "run a test again alone after any failure beside neighbours, whatever it printed (GPUCI_CONFIRM)")
+	s.StringVar(&f.deviceIDs, "device-ids", "", "how CUDA_VISIBLE_DEVICES names the test's cards: `index` or uuid (GPUCI_DEVICE_IDS; default uuid)")
 	s.StringArrayVar(&f.oomMessages, "oom-message", nil, "more `text` that means out of GPU memory; may be repeated (GPUCI_OOM_MESSAGES)")
 	s.BoolVar(&f.hideGPU, "hide-gpu", false, "show a cpu test no card (GPUCI_HIDE_GPU)")
 	s.BoolVar(&f.fewerGPUs, "fewer-gpus", false, "run the test even if the job has fewer or smaller cards than it asks for (GPUCI_FEWER_GPUS)")
@@ -103,7 +106,7 @@ func (f *flags) check() error {
 		return errors.New("there is no command to run: put it after --")
 	}
 	// An unset shell variable must not pass for a choice.
-	for _, name := range []string{"group", "memory", "gpus", "rules", "max-wait"} {
+	for _, name := range []string{"group", "memory", "card-memory", "gpus", "rules", "max-wait", "device-ids"} {
 		if flag := f.set.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}
@@ -120,13 +123,17 @@ func (f *flags) options() (execute.Options, error) {
 		return options, err
 	}
 	for name, option := range map[string]*bool{
-		"no-retry": &options.NoRetry, "hide-gpu": &options.HideGPU, "fewer-gpus": &options.FewerGPUs, "settle": &options.Settle,
+		"no-retry": &options.NoRetry, "confirm": &options.Confirm,
+		"hide-gpu": &options.HideGPU, "fewer-gpus": &options.FewerGPUs, "settle": &options.Settle,
 	} {
 		if f.set.Changed(name) {
 			*option, _ = f.set.GetBool(name)
 		}
 	}
 	options.OOMMessages = append(options.OOMMessages, f.oomMessages...)
-	err = execute.ParseSetting("--max-wait", f.maxWait, execute.ParseWait, &options.MaxWait)
+	err = errors.Join(
+		execute.ParseSetting("--max-wait", f.maxWait, execute.ParseWait, &options.MaxWait),
+		execute.ParseSetting("--device-ids", f.deviceIDs, execute.ParseDeviceIDs, &options.DeviceIDs),
+	)
 	return options, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,31 +18,32 @@ import (
 
 // needText is what the flags or the environment say of a test; a part that they leave out is empty.
 type needText struct {
-	group, memory, gpus, seconds string
+	group, memory, cardMemory, gpus, seconds string
 }
 
 var (
-	flagNames     = needText{"--group", "--memory", "--gpus", "--seconds"}
-	variableNames = needText{"GPUCI_GROUP", "GPUCI_MEMORY", "GPUCI_GPUS", "GPUCI_SECONDS"}
+	flagNames     = needText{"--group", "--memory", "--card-memory", "--gpus", "--seconds"}
+	variableNames = needText{"GPUCI_GROUP", "GPUCI_MEMORY", "GPUCI_CARD_MEMORY", "GPUCI_GPUS", "GPUCI_SECONDS"}
 )
+
+const shardsVariable = "GPUCI_SHARD_RULES"
 
 func needFromEnv() needText {
 	n := variableNames
-	return needText{os.Getenv(n.group), os.Getenv(n.memory), os.Getenv(n.gpus), os.Getenv(n.seconds)}
+	return needText{os.Getenv(n.group), os.Getenv(n.memory), os.Getenv(n.cardMemory), os.Getenv(n.gpus), os.Getenv(n.seconds)}
 }
 
-// wish is a need in the making.
-type wish struct {
+// draft is a need while its sources are laid over each other.
+type draft struct {
 	execute.Need
 	counted bool // GPUs was given, perhaps as all
 }
 
 // resolveNeed lays the environment over the rule, if there is one, and the flags over both.
 func resolveNeed(rule *rules.Rule, env, flags needText) (execute.Need, error) {
-	var w wish
+	var w draft
 	if rule != nil {
-		w.Need = execute.Need{Group: rule.Group, MemoryMiB: rule.MemoryMiB, GPUs: rule.GPUs, PeakMiB: rule.PeakMiB, Seconds: rule.Seconds}
-		w.counted = rule.Group != record.CPU
+		w.Need, w.counted = *rule, rule.Group != record.CPU
 	}
 	if err := cmp.Or(w.apply(env, variableNames), w.apply(flags, flagNames)); err != nil {
 		return w.Need, err
@@ -56,24 +58,39 @@ func resolveNeed(rule *rules.Rule, env, flags needText) (execute.Need, error) {
 	case !w.counted:
 		w.GPUs = 1
 	}
+	if w.Group != record.Shared || len(w.CardsMiB) != w.GPUs {
+		w.CardsMiB = nil // They were meant for another group or number of cards.
+	}
 	return w.Need, nil
 }
 
-func (w *wish) apply(text, names needText) error {
+func (w *draft) apply(text, names needText) error {
 	var group record.Group
 	var memory int64
+	var budgets []int64
 	if err := errors.Join(
 		execute.ParseSetting(names.group, text.group, record.ParseGroup, &group),
 		execute.ParseSetting(names.memory, text.memory, parseBudget, &memory),
+		execute.ParseSetting(names.cardMemory, text.cardMemory, rules.ParseCardsMiB, &budgets),
 		execute.ParseSetting(names.seconds, text.seconds, parseSeconds, &w.Seconds),
 	); err != nil {
 		return err
+	}
+	if len(budgets) > 0 {
+		// Generated rules give both, for older wrappers. If they differ, somebody has changed the budget by hand.
+		if memory == 0 {
+			memory, names.memory = slices.Max(budgets), names.cardMemory
+		}
+		w.GPUs, w.counted = len(budgets), true
+		if memory != slices.Max(budgets) {
+			budgets = nil
+		}
 	}
 	if memory > 0 {
 		if group != "" && group != record.Shared {
 			return fmt.Errorf("%s is a budget for a shared test, but %s is %s", names.memory, names.group, group)
 		}
-		group, w.MemoryMiB = record.Shared, memory
+		group, w.MemoryMiB, w.CardsMiB = record.Shared, memory, budgets
 	}
 	if group == record.Shared && w.GPUs == rules.AllGPUs {
 		w.counted = false // "All" was said of an exclusive test.

@@ -1,6 +1,7 @@
 package wrapper
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -18,15 +19,18 @@ func TestFlagsBeatVariablesBeatRules(t *testing.T) {
 		env, flags needText
 		want       execute.Need
 	}{
-		"nothing":             {nil, needText{}, needText{}, execute.Need{Group: record.Exclusive}},
-		"a count":             {nil, needText{}, needText{gpus: "2"}, execute.Need{Group: record.Exclusive, GPUs: 2}},
-		"a budget":            {nil, needText{memory: " 1GiB "}, needText{}, execute.Need{Group: record.Shared, MemoryMiB: 1024, GPUs: 1}},
-		"a rule":              {pair, needText{}, needText{}, execute.Need{Group: record.Shared, MemoryMiB: 512, GPUs: 2}},
-		"a budget over all":   {nil, all, needText{memory: "1GiB"}, execute.Need{Group: record.Shared, MemoryMiB: 1024, GPUs: 1}},
-		"a group over a rule": {pair, needText{memory: "1GiB"}, needText{group: "exclusive"}, execute.Need{Group: record.Exclusive, MemoryMiB: 1024, GPUs: 2}},
-		"a group over cpu":    {&rules.Rule{Group: record.CPU}, needText{}, needText{group: "exclusive"}, execute.Need{Group: record.Exclusive, GPUs: 1}},
+		"nothing":                {nil, needText{}, needText{}, execute.Need{Group: record.Exclusive}},
+		"a count":                {nil, needText{}, needText{gpus: "2"}, execute.Need{Group: record.Exclusive, GPUs: 2}},
+		"a budget":               {nil, needText{memory: " 1GiB "}, needText{}, execute.Need{Group: record.Shared, MemoryMiB: 1024, GPUs: 1}},
+		"a rule":                 {pair, needText{}, needText{}, execute.Need{Group: record.Shared, MemoryMiB: 512, GPUs: 2}},
+		"a budget over all":      {nil, all, needText{memory: "1GiB"}, execute.Need{Group: record.Shared, MemoryMiB: 1024, GPUs: 1}},
+		"a group over a rule":    {pair, needText{memory: "1GiB"}, needText{group: "exclusive"}, execute.Need{Group: record.Exclusive, MemoryMiB: 1024, GPUs: 2}},
+		"a budget for each card": {nil, needText{cardMemory: "1GiB,512MiB"}, needText{}, execute.Need{Group: record.Shared, MemoryMiB: 1024, GPUs: 2, CardsMiB: []int64{1024, 512}}},
+		"one budget over those":  {nil, needText{cardMemory: "1GiB,512MiB"}, needText{memory: "2GiB"}, execute.Need{Group: record.Shared, MemoryMiB: 2048, GPUs: 2}},
+		"a count over those":     {nil, needText{cardMemory: "1GiB,512MiB"}, needText{gpus: "1"}, execute.Need{Group: record.Shared, MemoryMiB: 1024, GPUs: 1}},
+		"a group over cpu":       {&rules.Rule{Group: record.CPU}, needText{}, needText{group: "exclusive"}, execute.Need{Group: record.Exclusive, GPUs: 1}},
 	} {
-		if got, err := resolveNeed(c.rule, c.env, c.flags); err != nil || got != c.want {
+		if got, err := resolveNeed(c.rule, c.env, c.flags); err != nil || !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
 		}
 	}

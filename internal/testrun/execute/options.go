@@ -22,9 +22,12 @@ type Options struct {
 	// Deadline, if set, is when the last wait must end, the retry's included.
 	Deadline time.Time
 
-	NoRetry     bool
+	NoRetry bool
+	// Confirm runs a test again alone after any failure or timeout beside neighbours, whatever it printed.
+	Confirm     bool
 	OOMMessages []string // evidence of exhaustion, beside the built-in messages
 
+	DeviceIDs DeviceIDs
 	HideGPU   bool // from cpu tests
 	FewerGPUs bool // run a test that needs more or larger cards than the job has on those it has
 	// ResidentMiB is how much memory a resident may keep on a card that is given whole.
@@ -32,6 +35,23 @@ type Options struct {
 	// Settle waits up to a second before a run alone, until earlier work no longer shows in the
 	// card's utilisation. Otherwise such a run may have no figure for it.
 	Settle bool
+}
+
+// DeviceIDs says how a test's CUDA_VISIBLE_DEVICES names its cards. Empty acts as ByUUID.
+type DeviceIDs string
+
+// The ways to name cards.
+const (
+	ByUUID  DeviceIDs = "uuid"
+	ByIndex DeviceIDs = "index" // in PCI order; UUIDs are still used where only they work
+)
+
+// ParseDeviceIDs reads "index" or "uuid".
+func ParseDeviceIDs(text string) (DeviceIDs, error) {
+	if ids := DeviceIDs(strings.ToLower(text)); ids == ByUUID || ids == ByIndex {
+		return ids, nil
+	}
+	return "", fmt.Errorf("%q is neither index nor uuid", text)
 }
 
 // OptionsFromEnv reads the GPUCI_ variables. Its error names the variable.
@@ -45,6 +65,8 @@ func OptionsFromEnv() (Options, error) {
 	return o, errors.Join(
 		fromEnv("GPUCI_MAX_WAIT", ParseWait, &o.MaxWait),
 		fromEnv("GPUCI_NO_RETRY", parseSwitch, &o.NoRetry),
+		fromEnv("GPUCI_CONFIRM", parseSwitch, &o.Confirm),
+		fromEnv("GPUCI_DEVICE_IDS", ParseDeviceIDs, &o.DeviceIDs),
 		fromEnv("GPUCI_HIDE_GPU", parseSwitch, &o.HideGPU),
 		fromEnv("GPUCI_FEWER_GPUS", parseSwitch, &o.FewerGPUs),
 		fromEnv("GPUCI_SETTLE", parseSwitch, &o.Settle),

@@ -2,47 +2,66 @@ package execute
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 )
 
-// oomMessages are how CUDA, its libraries and the frameworks say that a card has no memory left.
-var oomMessages = []string{
-	"CUDA error: out of memory",
-	"CUDA out of memory",
-	"CUDA_ERROR_OUT_OF_MEMORY",
-	"cudaErrorMemoryAllocation",
-	"RESOURCE_EXHAUSTED",
-	"ResourceExhaustedError",
-	"CUBLAS_STATUS_ALLOC_FAILED",
-	"CUDNN_STATUS_ALLOC_FAILED",
-	"CUSOLVER_STATUS_ALLOC_FAILED",
-	"CUSPARSE_STATUS_ALLOC_FAILED",
-	"CUFFT_ALLOC_FAILED",
+// exhaustion matches the forms in which drivers, libraries and frameworks say that memory ran out, as
+// prose or as the name of an error. A wrong match costs a failed test one more run, and a missed one is
+// a false failure, so the forms are broad.
+var exhaustion = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)\w*(?:` + strings.Join([]string{
+		`(?:(?:cuda|gpu)[ :]+(?:error: )?)?out.?of.?(?:(?:device|gpu).)?memory`,
+		`alloc(?:ation)?.?fail`,
+		`error.?memory.?alloc`,
+		`(?:failed|unable|could not)(?: to)? allocate`,
+		`resource.?exhausted`,
+		`(?:insufficient|not enough|less than desired) (?:(?:free|device|gpu|cuda) )+memory`,
+		`(?:pool|memory) (?:size|limit) exceeded`,
+		// These two are how a library reacts when a neighbour takes or frees memory during its start.
+		`cu[a-z]+_status_not_initialized`,
+		`error in memory profiling`,
+	}, "|") + `)\w*`)
+})
+
+// keywords has a word from each form. Looking for them first keeps the scan as fast as the output.
+var keywords = []string{"memory", "alloc", "exhausted", "exceeded", "not_initialized"}
+
+// reach is how far a form extends from its keyword, in bytes.
+const reach = 64
+
+// FindExhaustion returns the evidence in a failed test's output that GPU memory ran out, for
+// Record.OutOfMemory, or "".
+func FindExhaustion(output string) string {
+	s := newScan(nil)
+	_, _ = io.Copy(s.through(nil), io.LimitReader(strings.NewReader(output), int64(len(output)))) // In pieces.
+	return s.found()
 }
 
 // scan looks for out-of-memory messages in the streams of one attempt, in constant memory.
 type scan struct {
-	messages [][]byte
-	longest  int
-	first    atomic.Pointer[string]
+	extra   []string // the user's messages
+	overlap int      // how much of a stream is kept for a message that is split between writes
+	first   atomic.Pointer[string]
 }
 
 func newScan(extra []string) *scan {
-	s := new(scan)
-	for _, message := range slices.Concat(oomMessages, extra) {
-		if message != "" {
-			s.messages, s.longest = append(s.messages, []byte(message)), max(s.longest, len(message))
-		}
+	s := &scan{extra: slices.DeleteFunc(slices.Clone(extra), func(m string) bool { return m == "" }), overlap: 2 * reach}
+	for _, message := range extra {
+		s.overlap = max(s.overlap, len(message))
 	}
 	return s
 }
 
-// found returns the first message that was seen, or "".
+// found returns the first evidence that was seen, or "".
 func (s *scan) found() string {
 	if message := s.first.Load(); message != nil {
-		return *message
+		return fmt.Sprintf("its output says %q", *message)
 	}
 	return ""
 }
@@ -58,16 +77,62 @@ func (s *scan) through(to io.Writer) io.Writer {
 type scanner struct {
 	*scan
 	to     io.Writer
-	window []byte // begins with the end of the last write, for a message that was split
+	window []byte // the end of the earlier writes, and this one
+	lower  []byte
 }
 
 func (s *scanner) Write(data []byte) (int, error) {
 	if s.first.Load() == nil {
+		fresh := len(s.window)
 		s.window = append(s.window, data...)
-		if i := slices.IndexFunc(s.messages, func(m []byte) bool { return bytes.Contains(s.window, m) }); i >= 0 {
-			s.first.CompareAndSwap(nil, new(string(s.messages[i])))
+		if message := s.search(fresh); message != "" {
+			s.first.CompareAndSwap(nil, new(message))
 		}
-		s.window = append(s.window[:0], s.window[max(0, len(s.window)-s.longest):]...)
+		s.window = append(s.window[:0], s.window[max(0, len(s.window)-s.overlap):]...)
 	}
 	return s.to.Write(data)
 }
+
+// search returns a message that reaches the fresh part of the window, or "".
+func (s *scanner) search(fresh int) string {
+	if i := slices.IndexFunc(s.extra, func(m string) bool { return bytes.Contains(s.window, []byte(m)) }); i >= 0 {
+		return s.extra[i]
+	}
+	s.lower = append(s.lower[:0], s.window...)
+	for i, c := range s.lower {
+		if 'A' <= c && c <= 'Z' {
+			s.lower[i] = c + 'a' - 'A'
+		}
+	}
+	for _, keyword := range keywords {
+		for at := max(0, fresh-reach); ; at += len(keyword) {
+			next := bytes.Index(s.lower[at:], []byte(keyword))
+			if next < 0 {
+				break
+			}
+			at += next
+			if message := s.matchAround(at); message != "" {
+				return message
+			}
+		}
+	}
+	return ""
+}
+
+func (s *scanner) matchAround(at int) string {
+	start, end := max(0, at-reach), min(len(s.window), at+reach)
+	// Logs often speak of memory with nothing wrong, and the expression is slow.
+	if !slices.ContainsFunc(troubleWords, func(word string) bool { return bytes.Contains(s.lower[start:end], []byte(word)) }) {
+		return ""
+	}
+	for _, span := range exhaustion().FindAllIndex(s.window[start:end], -1) {
+		// A match must hold the keyword, or its beginning may be cut off. And a test may be named after the error.
+		if from, to := start+span[0], start+span[1]; from <= at && at < to && !bytes.Contains(s.lower[from:to], []byte("test")) {
+			return string(s.window[from:to])
+		}
+	}
+	return ""
+}
+
+// troubleWords has another word from each form.
+var troubleWords = []string{"out", "fail", "error", "unable", "not", "insufficient", "less", "exhausted", "exceeded"}

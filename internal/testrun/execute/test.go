@@ -2,6 +2,9 @@
 // test on its cards, measures it, cleans up after it, and runs it once more alone if sharing made
 // it fail. The wrapper, the runner and the profiler all use it.
 //
+// Host.Run does all of that for one command. A Pool lets tests of unknown size run together on cards
+// that their runner holds. A Hold is the lease by itself, for long-lived workers that run many tests.
+//
 // A test's failure is a result. An error means that there is no verdict: the machine, the ledger
 // or the request is at fault.
 package execute
@@ -13,16 +16,12 @@ import (
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/testrun/record"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
-// Need is what a test asks for. The zero value is all the job's cards, exclusively.
-type Need struct {
-	Group     record.Group
-	MemoryMiB int64   // on each card, when shared
-	GPUs      int     // 0 is all the cards when exclusive, and one when shared
-	PeakMiB   int64   // when exclusive: a known peak, or 0; cards too small for it are avoided
-	Seconds   float64 // expected duration, or 0; it lets a short test slip into a gap
-}
+// Need is what a test asks for, which is a rule whether or not it came from a rules file. The zero
+// value is all the job's cards, exclusively.
+type Need = rules.Rule
 
 // Test is a command and its needs. Only Name and Command must be set.
 type Test struct {
@@ -31,6 +30,18 @@ type Test struct {
 	Need    Need
 	// Cards narrows the job's cards to those that the test may be given.
 	Cards []*gpu.Device
+	// Prefer names the cards to take if they have room. Otherwise any of Cards will do.
+	Prefer []*gpu.Device
+	// Pool, if set, runs the test at once on the pool's cards, with no budget and no retry. It sees
+	// Cards in the order given, or else all the pool's, starting with the least busy.
+	Pool *Pool
+	// NoRetry leaves any second attempt to the caller.
+	NoRetry bool
+	// Scan looks for out-of-memory messages even if that puts a pipe between the test and its output
+	// files. Without it, that is done only if the test may be retried.
+	Scan bool
+	// Attempt is the number of the first attempt, if that is not 1.
+	Attempt int
 	// Timeout bounds each attempt, not counting its wait.
 	Timeout time.Duration
 	// Passed judges an attempt that ran to its end, once its output has been written. The default
@@ -58,7 +69,7 @@ type EventKind int
 const (
 	Waiting  EventKind = iota // a wait has become long; repeated at growing intervals
 	Started                   // an attempt has its cards and its process
-	Retrying                  // the first attempt is void; all its output has been written
+	Retrying                  // the last attempt is void; all its output has been written
 	Warning                   // an overrun, a leaked process, a cpu test on the GPU
 )
 

@@ -1,30 +1,26 @@
-// Package sample samples what a running test uses.
-//
-// There are two ways to its GPU memory. On cards that it has to itself, the rise in device memory
-// is right with every driver. Beside neighbours only the driver's process list can tell it apart,
-// and not every driver's does. When neither holds, the record says so and has no figure.
 package sample
 
 import (
 	"fmt"
+	"hash/fnv"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/gpuci/gpuci/internal/gpu"
 )
 
 // Card is the part of a *gpu.Device that is sampled.
 type Card interface {
+	MemoryID() string
 	Memory() (gpu.Memory, error)
-	Processes() ([]gpu.Process, error)
+	ComputeProcesses() ([]gpu.Process, error)
+	OtherProcesses() ([]gpu.Process, error)
 	Utilization() (gpu.Utilization, error)
 }
 
-// Tree is the part of a *process.Process that is sampled.
+// Tree is the part of a *process.Tree that is sampled.
 type Tree interface {
 	Owner(id int) int
-	Resident() int64
-	Done() <-chan struct{}
 }
 
 // Listing is what a driver's process list says of a test, in this PID namespace.
@@ -49,45 +45,72 @@ func ListingOf(driverVersion string, inNamespace bool) Listing {
 	return NoMemory
 }
 
-// Meter measures the tests of one process, which share its readings of the process lists: those
-// are slow, and reading them often stalls the card. It is safe for concurrent use.
+// Meter measures the tests of one process. Set its fields before its first use; after that it is
+// safe for concurrent use.
 type Meter struct {
 	Listing Listing
-	lists   sync.Map // Card to *list
+	// Namespace identifies the PID namespace. A process list is shared only within one, and not at
+	// all if this is 0.
+	Namespace uint64
+	// Open returns the file of this name that all the host's meters share. If it is nil or fails, this
+	// meter reads the driver by itself.
+	Open func(name string) (File, error)
+
+	mu      sync.Mutex
+	files   map[string]File
+	readers map[string]*reader // by MemoryID, while the card has a session
+
+	proven atomic.Bool // a list has shown a test with its memory
+	blind  atomic.Bool // a list has left out a test that was on the card, or its memory
 }
 
-// list is a card's latest process list.
-type list struct {
-	sync.Mutex
-	processes []gpu.Process
-	used      int64 // device memory when it was read
-	at, next  time.Time
+// TellsProcessesApart reports whether tests can be measured beside neighbours, as far as the
+// driver's version and the runs so far show.
+func (m *Meter) TellsProcessesApart() bool {
+	return m.Listing == Full && (m.proven.Load() || !m.blind.Load())
 }
 
-const (
-	// listDuty keeps the driver's time in process lists to a twentieth.
-	listDuty = 20
-	// listShelfLife bounds the use of a list while device memory stays the same.
-	listShelfLife = 500 * time.Millisecond
-)
-
-// processes returns the card's list, read since the given time and as current as is affordable.
-func (m *Meter) processes(card Card, used int64, since time.Time) ([]gpu.Process, error) {
-	stored, _ := m.lists.LoadOrStore(card, new(list))
-	l, _ := stored.(*list)
-	l.Lock()
-	defer l.Unlock()
-	now := time.Now()
-	if (used != l.used || now.Sub(l.at) > listShelfLife) && now.After(l.next) {
-		processes, err := card.Processes()
-		if err != nil {
-			return nil, err
+// file needs the lock.
+func (m *Meter) file(name string) File {
+	if m.files == nil {
+		m.files = map[string]File{}
+	}
+	if m.files[name] == nil && m.Open != nil {
+		if file, err := m.Open("readings-" + name); err == nil {
+			m.files[name] = file
 		}
-		l.processes, l.used, l.at = processes, used, now
-		l.next = now.Add(min(listDuty*time.Since(now), listShelfLife))
 	}
-	if l.at.Before(since) {
-		return nil, nil
+	if m.files[name] == nil {
+		m.files[name] = new(privateFile)
 	}
-	return l.processes, nil
+	return m.files[name]
+}
+
+// subscribe has the gauge fed with its card's readings until unsubscribe.
+func (m *Meter) subscribe(g *gauge) *reader {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	id := g.card.MemoryID()
+	r := m.readers[id]
+	if r == nil {
+		hash := fnv.New64a()
+		_, _ = hash.Write([]byte(id))
+		r = newReader(m, g, m.file(fmt.Sprintf("%016x", hash.Sum64())), pace{m.file("pace")})
+		if m.readers == nil {
+			m.readers = map[string]*reader{}
+		}
+		m.readers[id] = r
+		defer r.start()
+	}
+	r.add(g)
+	return r
+}
+
+func (m *Meter) unsubscribe(r *reader, g *gauge) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if r.remove(g) == 0 {
+		delete(m.readers, g.card.MemoryID())
+		r.stop()
+	}
 }

@@ -1,204 +1,198 @@
 package sample
 
 import (
-	"errors"
-	"fmt"
+	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
-	"github.com/gpuci/gpuci/internal/size"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
 const (
-	// alonePause sees a spike of 20 ms with a wide margin, for about 1% of a core on each card.
-	alonePause = 2 * time.Millisecond
-	// sharedPause is enough where the slow process list sets the pace.
-	sharedPause = 20 * time.Millisecond
 	// freePatience is how long memory may stay in use after its process, and still be the test's.
 	freePatience = 3 * time.Second
+	// listPatience bounds the wait for a list that tells whose the latest rise in memory was.
+	listPatience = 300 * time.Millisecond
 )
 
 // Setting is what a session needs to know of the test's lease.
 type Setting struct {
-	// Alone reports whether no other test has been on the cards so far. Nil means that others may be.
+	// Alone reports whether no other test has been on the cards so far. It is nil for a test that
+	// holds no lease on them.
 	Alone func() bool
-	// Publish, if set, is told the test's current use of a card, by its position.
+	// Publish, if set, is told the least that the test holds now on a card, by its position. It must
+	// not block.
 	Publish func(card int, mib int64)
+	// Thorough lets the end of a run wait a moment for its turn to read a list. That pays for a test
+	// with no history.
+	Thorough bool
 }
 
-// Session measures one run: Begin before it starts, Follow while it runs, then Finish.
+// Session measures one process tree: Begin before it starts, Attach once it has, and Finish or Close.
+// Its errors are those of a lost GPU or a hung driver.
 type Session struct {
 	meter   *Meter
 	setting Setting
 	gauges  []*gauge
 	start   time.Time
-	alone   bool
+	tree    atomic.Pointer[Tree]
+	alone   atomic.Bool
+	closed  atomic.Bool
+
+	failed context.Context //nolint:containedctx // It only holds the first failure.
+	fail   context.CancelCauseFunc
 }
 
-// Begin notes the state of the cards. Its error, like every error of a Session, is a lost GPU or a
-// hung driver.
+// Begin notes the state of the cards, and starts sampling them.
 func (m *Meter) Begin(cards []Card, setting Setting) (*Session, error) {
-	s := &Session{meter: m, setting: setting, start: time.Now(), alone: setting.Alone != nil}
-	alone := s.stillAlone()
-	for _, card := range cards {
-		g := &gauge{card: card}
-		s.gauges = append(s.gauges, g)
-		err := g.begin()
-		if err == nil && alone {
-			err = g.load.begin(card, s.start)
-		}
-		if err != nil {
+	s := &Session{meter: m, setting: setting, start: time.Now()}
+	s.failed, s.fail = context.WithCancelCause(context.Background())
+	s.alone.Store(setting.Alone != nil && setting.Alone())
+	for i, card := range cards {
+		g := &gauge{session: s, position: i, card: card}
+		if err := g.begin(); err != nil {
 			return nil, err
 		}
+		if s.alone.Load() {
+			before, _ := card.Utilization()
+			g.load.begin(before, s.start)
+		}
+		s.gauges = append(s.gauges, g)
 	}
+	for _, g := range s.gauges {
+		g.reader = m.subscribe(g)
+	}
+	go s.pollLoad()
 	return s, nil
 }
 
-func (s *Session) stillAlone() bool {
-	s.alone = s.alone && s.setting.Alone()
-	return s.alone
+// Attach names the tree to measure.
+func (s *Session) Attach(tree Tree) { s.tree.Store(&tree) }
+
+// Refresh asks for a process list even if used memory stands still, for a tree that may have been on
+// the cards before the session began.
+func (s *Session) Refresh() {
+	for _, g := range s.gauges {
+		g.reader.wantList()
+	}
 }
 
-// Follow samples until the tree's first process ends.
-func (s *Session) Follow(tree Tree) error {
-	timer := time.NewTimer(alonePause)
-	defer timer.Stop()
-	for {
-		select {
-		case <-tree.Done():
-			return nil
-		case <-timer.C:
+// Failed is closed when a card is lost or the driver hangs.
+func (s *Session) Failed() <-chan struct{} { return s.failed.Done() }
+
+// Close ends the sampling. A second call does nothing.
+func (s *Session) Close() {
+	if !s.closed.Swap(true) {
+		for _, g := range s.gauges {
+			s.meter.unsubscribe(g.reader, g)
 		}
-		pause := alonePause
-		if !s.stillAlone() {
-			pause = min(sharedPause, max(alonePause, time.Since(s.start)/2))
-		}
-		for i := range s.gauges {
-			if err := s.sample(i, tree); err != nil {
-				return err
+	}
+}
+
+// stillAlone is false for good once a neighbour has come.
+func (s *Session) stillAlone() bool {
+	if s.alone.Load() && !s.setting.Alone() {
+		s.alone.Store(false)
+	}
+	return s.alone.Load()
+}
+
+// pollLoad samples utilisation for as long as it is the test's alone.
+func (s *Session) pollLoad() {
+	for time.Sleep(pollPause); !s.closed.Load() && s.stillAlone(); time.Sleep(loadPause) {
+		for _, g := range s.gauges {
+			if seen, err := g.card.Utilization(); err == nil {
+				g.update(func(t *tally) { t.load.add(seen, time.Now()) })
 			}
 		}
-		timer.Reset(pause)
 	}
 }
 
-func (s *Session) sample(i int, tree Tree) error {
-	g := s.gauges[i]
-	if err := g.readMemory(); err != nil {
-		return err
+func (s *Session) tallies() []tally {
+	tallies := make([]tally, len(s.gauges))
+	for i, g := range s.gauges {
+		tallies[i] = g.snapshot()
 	}
-	if now := time.Now(); s.alone && now.After(g.load.next) {
-		if err := g.load.sample(g.card, now); err != nil {
-			return err
-		}
-	}
-	if s.meter.Listing == HostIDs {
-		return nil
-	}
-	processes, err := s.meter.processes(g.card, g.last, s.start)
-	if err != nil {
-		return failure(err)
-	}
-	if bytes, known := g.attribute(processes, tree); known && s.setting.Publish != nil {
-		s.setting.Publish(i, size.CeilMiB(bytes))
-	}
-	return nil
+	return tallies
+}
+
+func (s *Session) any(matches func(*tally) bool) bool {
+	return slices.ContainsFunc(s.tallies(), func(t tally) bool { return matches(&t) })
+}
+
+// Seen reports whether the tree is known to have been on one of the cards.
+func (s *Session) Seen() bool {
+	alone := s.stillAlone()
+	return s.any(func(t *tally) bool { return t.listed || alone && t.above(t.high) > 0 })
 }
 
 // SawFull reports whether one of the cards was seen with under 1% free.
-func (s *Session) SawFull() bool {
-	return slices.ContainsFunc(s.gauges, func(g *gauge) bool { return g.full })
+func (s *Session) SawFull() bool { return s.any((*tally).wasFull) }
+
+// Current returns the tree's memory on each card in MiB, as far as it is known.
+func (s *Session) Current() []int64 {
+	var mib []int64
+	for _, t := range s.tallies() {
+		if s.stillAlone() {
+			mib = append(mib, max(t.surelyHeld(), t.above(t.last)))
+		} else {
+			mib = append(mib, t.own)
+		}
+	}
+	return mib
 }
 
-// Finish fills in the record, whose Cards match the session's. Unless some of the test's processes
-// were kept, it first waits for their memory to be freed, if it can tell.
+// readNow brings used memory up to date. It is also what finds that a card has died under a test.
+func (s *Session) readNow() error {
+	for _, g := range s.gauges {
+		if context.Cause(s.failed) == nil {
+			g.reader.readMemory()
+		}
+	}
+	return context.Cause(s.failed)
+}
+
+// await reads the cards until none of them matches, for at most the patience.
+func (s *Session) await(patience, pause time.Duration, pending func(*tally) bool) error {
+	for deadline := time.Now().Add(patience); s.any(pending) && time.Now().Before(deadline); {
+		time.Sleep(pause)
+		if err := s.readNow(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Window fills in a record, whose Cards match the session's, with the time since the last call, and
+// goes on sampling. A peak includes what the tree already held.
+func (s *Session) Window(r *record.Record) error {
+	err := s.readNow()
+	if err == nil && s.meter.TellsProcessesApart() && !s.stillAlone() && s.gauges[0].reader.pace.read(time.Now()).allows(0) {
+		err = s.await(2*followPause, time.Millisecond, func(t *tally) bool { return !t.current() })
+	}
+	s.report(r, true, err)
+	for _, g := range s.gauges {
+		g.update(func(t *tally) { t.window = window{high: t.last, ownPeak: t.surelyHeld()} })
+	}
+	return err
+}
+
+// Finish fills in the record of a run that has ended, and closes the session. Kept says that some of
+// its processes live on.
 func (s *Session) Finish(r *record.Record, kept bool) error {
-	if err := s.awaitFree(kept); err != nil {
-		r.Method, r.Distrust = record.Unmeasured, err.Error()
-		return err
-	}
-	obstacle := s.deviceObstacle(kept)
-	r.Method, r.Distrust = record.ByDevice, ""
-	if obstacle != nil {
-		r.Method = record.ByProcess
-		if err := s.listObstacle(); err != nil {
-			r.Method, r.Distrust = record.Unmeasured, fmt.Sprintf("%v, and %v", obstacle, err)
-		}
-	}
-	for i, g := range s.gauges {
-		card, peak := &r.Cards[i], g.treePeak
-		if r.Method == record.ByDevice {
-			peak = max(peak, g.rise())
-		}
-		card.Touched = g.listed || peak > 0
-		if r.Method != record.Unmeasured {
-			card.PeakMiB = new(size.CeilMiB(peak))
-		}
-		if s.alone {
-			card.Utilization = g.load.result()
-		}
-	}
-	return nil
-}
-
-func (s *Session) awaitFree(kept bool) error {
-	deadline := time.Now().Add(freePatience)
+	defer s.Close()
 	for _, g := range s.gauges {
-		for {
-			if err := g.readMemory(); err != nil {
-				return err
-			}
-			if !s.stillAlone() || kept || !g.lingers() || time.Now().After(deadline) {
-				break
-			}
-			time.Sleep(alonePause)
-		}
+		g.update(func(t *tally) { t.ended = true })
 	}
-	return nil
-}
-
-// deviceObstacle says why the rise in device memory is not the test's.
-func (s *Session) deviceObstacle(kept bool) error {
-	if !s.alone {
-		return errors.New("it did not have its cards to itself")
+	err := s.readNow()
+	if err == nil && !kept {
+		// A rise that no list has confirmed is the test's only if it goes when the test does.
+		err = s.await(freePatience, pollPause, func(t *tally) bool { return s.stillAlone() && t.lingers() })
 	}
-	for _, g := range s.gauges {
-		switch {
-		case g.unreadable != nil:
-			return fmt.Errorf("device memory cannot be read (%w)", g.unreadable)
-		case g.fell() || g.lingers() && !kept:
-			return errors.New("something else changed the card's memory meanwhile")
-		case g.listed && g.rise() == 0 && g.treePeak == 0:
-			return errors.New("its memory came and went between two samples")
-		}
+	if err == nil && s.setting.Thorough && !s.stillAlone() && s.meter.TellsProcessesApart() {
+		err = s.await(listPatience, pollPause, func(t *tally) bool { return !t.current() && t.unseen() > 0 })
 	}
-	return nil
-}
-
-// listObstacle says why the process list gives no figure. Absence from it proves nothing.
-func (s *Session) listObstacle() error {
-	switch {
-	case s.meter.Listing == HostIDs:
-		return errors.New("this driver lists processes by IDs of another PID namespace")
-	case slices.ContainsFunc(s.gauges, func(g *gauge) bool { return g.blind }):
-		return errors.New("the driver does not report its processes' memory")
-	case !slices.ContainsFunc(s.gauges, func(g *gauge) bool { return g.listed }):
-		return errors.New("the driver never listed its processes")
-	}
-	return nil
-}
-
-// PeakResident samples the tree's host memory until its first process ends, and returns the most
-// that it saw, in bytes.
-func PeakResident(tree Tree) int64 {
-	var peak int64
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		select {
-		case <-tree.Done():
-			return peak
-		case <-time.After(pause):
-			peak = max(peak, tree.Resident())
-		}
-	}
+	s.report(r, kept, err)
+	return err
 }

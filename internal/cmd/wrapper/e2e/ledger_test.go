@@ -32,9 +32,13 @@ func TestAKilledHolderOrWaiterLosesNoCapacity(t *testing.T) {
 
 func TestABudgetOutlivesItsKilledWrapper(t *testing.T) {
 	r := newRig(t, oneCard)
-	// The child survives, and takes its memory only after the wrapper has gone.
-	holder := r.Start(r.wrap("holder", "--memory 11GiB", "[ print=ready wait="+r.path("grow")+" alloc=10GiB ] forever"))
-	holder.Expect("ready")
+	// The child leaves the process group unseen, so it survives. It takes its memory after the wrapper has gone.
+	holder := r.Start(r.wrap("holder", "--memory 11GiB",
+		"[ print=started wait="+r.path("leave")+" detach touch="+r.path("left")+" wait="+r.path("grow")+" alloc=10GiB ] forever"))
+	holder.Expect("started")
+	holder.Signal(syscall.SIGSTOP)
+	r.write(r.path("leave"), "")
+	r.Run(r.Command(r.Workload, "wait="+r.path("left"))).Want(0)
 	holder.Signal(syscall.SIGKILL)
 	holder.Wait()
 	next := r.queue("next", r.wrap("next", "--memory 11GiB", "alloc=10GiB"))

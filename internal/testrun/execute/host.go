@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/size"
 	"github.com/gpuci/gpuci/internal/testrun/ledger"
-	"github.com/gpuci/gpuci/internal/testrun/sample"
 )
 
 // Host runs tests on the job's cards. It is safe for concurrent use.
@@ -19,54 +19,69 @@ type Host struct {
 	options Options
 	ledger  *ledger.Ledger
 	machine func() (*machine, error)
+	opened  atomic.Pointer[machine]
+	ports   sync.Map // the values of MASTER_PORT that running tests have
 
 	mu   sync.Mutex
 	kept []*process.Process // ended tests whose children live on
 }
 
-// machine is what NVML says once and for all.
-type machine struct {
-	driver    string
-	cards     []*gpu.Device
-	unshared  map[*gpu.Device]bool
-	meter     sample.Meter
-	bestCards func(uuids []string, count int) []string
-}
-
 // Open prepares a host. The driver is loaded when it is first needed: cpu tests run without one.
 func Open(options Options) *Host {
-	h := &Host{options: options, machine: sync.OnceValues(openMachine)}
+	h := &Host{options: options}
+	h.machine = sync.OnceValues(func() (*machine, error) {
+		m, err := openMachine(h.ledger.SharedFile)
+		h.opened.Store(m)
+		return m, err
+	})
 	h.ledger = &ledger.Ledger{Folder: options.StateDir, Parent: os.Getenv(ledger.LeaseVariable), Used: h.usedMiB}
 	return h
 }
 
-func openMachine() (*machine, error) {
-	driver, err := gpu.Open()
-	if err != nil {
-		return nil, err
-	}
-	m := &machine{unshared: map[*gpu.Device]bool{}}
-	if m.cards, err = driver.JobCards(); err != nil {
-		return nil, err
-	}
-	if m.driver, err = driver.Version(); gpu.IsFailure(err) {
-		return nil, err
-	}
-	m.meter.Listing = sample.ListingOf(m.driver, process.InPIDNamespace())
-	for _, card := range m.cards {
-		m.unshared[card] = card.CapacityMiB == 0 || card.OneProcessOnly()
-	}
-	m.bestCards = bestConnected(m.cards)
-	return m, nil
-}
-
-// Cards returns the job's cards, in the order of its CUDA_VISIBLE_DEVICES. There may be none.
+// Cards returns the job's cards, in the order of its CUDA_VISIBLE_DEVICES. There may be none. It
+// fails with a *gpu.CardError if one of them could not be opened.
 func (h *Host) Cards() ([]*gpu.Device, error) {
 	m, err := h.machine()
 	if err != nil {
 		return nil, err
 	}
+	for _, card := range m.cards {
+		if card.Err != nil {
+			return nil, m.fault(card)
+		}
+	}
 	return slices.Clone(m.cards), nil
+}
+
+// UsableCards is Cards without those that have failed. It fails only if all of them have.
+func (h *Host) UsableCards() ([]*gpu.Device, error) {
+	m, err := h.machine()
+	if err != nil {
+		return nil, err
+	}
+	return m.healthy(m.cards, min(1, len(m.cards)))
+}
+
+// Faults lists the job's cards that have failed so far. It does not load the driver.
+func (h *Host) Faults() []*gpu.CardError {
+	m := h.opened.Load()
+	if m == nil {
+		return nil
+	}
+	var faults []*gpu.CardError
+	for _, card := range m.cards {
+		if fault := m.fault(card); fault != nil {
+			faults = append(faults, fault)
+		}
+	}
+	return faults
+}
+
+// TellsProcessesApart reports whether tests can share the job's cards and still be measured. It
+// turns false once a run has shown that the driver's process list is blind.
+func (h *Host) TellsProcessesApart() bool {
+	m, err := h.machine()
+	return err == nil && m.meter.TellsProcessesApart() && !slices.ContainsFunc(m.cards, func(c *gpu.Device) bool { return m.unshared[c] })
 }
 
 // DriverVersion returns the driver's version, or "" if that is unknown.
@@ -75,7 +90,7 @@ func (h *Host) DriverVersion() string {
 	if err != nil {
 		return ""
 	}
-	return m.driver
+	return m.version
 }
 
 // Shareable reports whether one of the job's cards can hold two tests: it reports its memory, and
@@ -88,7 +103,7 @@ func (h *Host) Shareable(card *gpu.Device) bool {
 // Survey reads the ledger and the job's cards. Tests can be granted a card's capacity less its
 // foreign memory.
 func (h *Host) Survey(ctx context.Context) (*ledger.Survey, error) {
-	cards, err := h.Cards()
+	cards, err := h.UsableCards()
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +114,7 @@ func (h *Host) Survey(ctx context.Context) (*ledger.Survey, error) {
 // memory that is in use outside the ledger.
 func (h *Host) Reserve(ctx context.Context, name string, uuids []string, notify func(Event)) (release func(), err error) {
 	request := ledger.Request{Name: name}
-	known, _ := h.Cards()
+	known, _ := h.UsableCards()
 	for _, uuid := range uuids {
 		card := ledger.Card{UUID: uuid, Label: uuid}
 		if found := withUUIDs(known, uuid); len(found) > 0 {
@@ -107,9 +122,9 @@ func (h *Host) Reserve(ctx context.Context, name string, uuids []string, notify 
 		}
 		request.Cards = append(request.Cards, card)
 	}
-	ledger := *h.ledger
-	ledger.Used = nil
-	held, err := ledger.Acquire(ctx, request, h.wait(&Test{Notify: notify}))
+	budgetsOnly := *h.ledger
+	budgetsOnly.Used = nil
+	held, err := budgetsOnly.Acquire(ctx, request, h.wait(&Test{Notify: notify}))
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +160,7 @@ func (h *Host) usedMiB(uuid string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	memory, err := withUUIDs(m.cards, uuid)[0].Memory()
+	memory, err := m.sampled(m.leased([]string{uuid}))[0].Memory()
 	return memory.Used / size.MiB, err
 }
 
@@ -162,7 +177,7 @@ func withUUIDs(cards []*gpu.Device, uuids ...string) []*gpu.Device {
 func ledgerCards(cards []*gpu.Device) []ledger.Card {
 	converted := make([]ledger.Card, len(cards))
 	for i, card := range cards {
-		converted[i] = ledger.Card{UUID: card.UUID, Label: "GPU " + strconv.Itoa(card.Index), CapacityMiB: card.CapacityMiB}
+		converted[i] = ledger.Card{UUID: card.MemoryID(), Label: "GPU " + strconv.Itoa(card.Index), CapacityMiB: card.CapacityMiB}
 	}
 	return converted
 }

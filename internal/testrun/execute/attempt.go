@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strconv"
 	"time"
 
-	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/size"
@@ -20,21 +21,21 @@ const (
 	leakGrace = time.Second
 	// leakPatience spares the helpers that end by themselves just after their parent.
 	leakPatience = 250 * time.Millisecond
-	// mostNeighbours bounds a record's list.
-	mostNeighbours = 64
 )
 
 // attempt runs the test once, on the cards that are held now, and adds its record to the result.
-func (r *run) attempt(ctx context.Context, group record.Group) error {
+func (r *run) attempt(ctx context.Context) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	rec := r.newRecord(group)
+	rec := r.newRecord(r.test.Name, r.cards)
+	rec.Attempt = max(1, r.test.Attempt) + len(r.result.Records)
 	command, scan := r.command(rec)
-	watch, err := r.watchCards(rec)
+	watch, err := r.watchCards()
 	if err != nil {
 		return err
 	}
+	defer watch.close()
 	rec.Start = time.Now()
 	rec.WaitSeconds = rec.Start.Sub(r.asked).Seconds()
 	p, err := process.Start(command)
@@ -42,19 +43,21 @@ func (r *run) attempt(ctx context.Context, group record.Group) error {
 		return err
 	}
 	resident := make(chan int64, 1)
-	go func() { resident <- sample.PeakResident(p) }()
-	watch.follow(p)
-	r.test.notify(Event{Kind: Started, Cards: r.cards()})
+	go func() { resident <- sample.PeakResident(p.Resident, p.Done()) }()
+	mask, _ := process.Getenv(command.Env, gpu.MaskVariable)
+	watch.follow(p, mask)
+	r.test.notify(Event{Kind: Started, Cards: r.cards})
 
-	status := r.supervise(ctx, p, watch.failed, rec)
+	status := r.supervise(ctx, p, watch.failed(), rec)
 	rec.Seconds = time.Since(rec.Start).Seconds()
-	r.noteNeighbours(rec)
+	rec.Neighbours = r.neighbours()
 	kept := r.cleanUp(p, rec)
 	p.Close()
-	err = watch.finish(rec, kept)
+	if err = watch.finish(rec, kept); err != nil {
+		rec.Interrupted, rec.MachineFault = true, err.Error()
+	}
 
 	r.noteStatus(rec, status, <-resident)
-	rec.Interrupted = rec.Interrupted || err != nil
 	if !rec.Interrupted && !rec.TimedOut {
 		r.judge(rec, status, scan.found(), watch.sawFull())
 	}
@@ -63,16 +66,24 @@ func (r *run) attempt(ctx context.Context, group record.Group) error {
 	return err
 }
 
-func (r *run) newRecord(group record.Group) *record.Record {
-	rec := &record.Record{
-		Version: document.Version, Test: r.test.Name, Attempt: len(r.result.Records) + 1, Group: group,
-		Cards: []record.Card{}, Method: record.Unmeasured, Distrust: "no GPU was watched while it ran",
+// command returns the test's command as this attempt runs it.
+func (r *run) command(rec *record.Record) (process.Command, *scan) {
+	command := r.test.Command
+	command.Env = append(r.Environment(command.Env, r.cards), attemptVariable+"="+strconv.Itoa(rec.Attempt))
+	if r.lease != nil {
+		command.Inherit = r.lease.File()
 	}
-	rec.Host, _ = os.Hostname()
-	if group == record.Shared {
-		rec.BudgetMiB = r.request.BudgetMiB
+	s := newScan(r.host.options.OOMMessages)
+	// A test that writes straight to the caller's files can see a terminal, so they are kept if possible.
+	_, direct := command.Stdout.(*os.File)
+	if len(r.cards) > 0 && (r.test.Scan || !direct || rec.Group == record.Shared && r.mayRetry()) {
+		same := process.SameWriter(command.Stdout, command.Stderr)
+		command.Stdout, command.Stderr = s.through(command.Stdout), s.through(command.Stderr)
+		if same {
+			command.Stderr = command.Stdout
+		}
 	}
-	return rec
+	return command, s
 }
 
 // supervise passes signals on and enforces the timeout.
@@ -120,16 +131,6 @@ func (r *run) cleanUp(p *process.Process, rec *record.Record) (kept bool) {
 	return false
 }
 
-func (r *run) noteNeighbours(rec *record.Record) {
-	if rec.Group != record.Shared {
-		return
-	}
-	neighbours := r.lease.Neighbours()
-	for _, n := range neighbours[:min(len(neighbours), mostNeighbours)] {
-		rec.Neighbours = append(rec.Neighbours, phrase.Printable(n.Name))
-	}
-}
-
 func (r *run) noteStatus(rec *record.Record, status process.Status, resident int64) {
 	rec.ExitCode, rec.CPUSeconds = status.Code, status.CPU.Seconds()
 	rec.HostMemoryMiB = size.CeilMiB(max(resident, status.MaxResident))
@@ -138,24 +139,28 @@ func (r *run) noteStatus(rec *record.Record, status process.Status, resident int
 	}
 }
 
-func (r *run) judge(rec *record.Record, status process.Status, message string, full bool) {
+func (r *run) judge(rec *record.Record, status process.Status, evidence string, full bool) {
 	rec.Passed = status.Code == 0
 	if r.test.Passed != nil {
 		rec.Passed = r.test.Passed(status)
 	}
 	switch {
 	case rec.Passed:
-	case message != "":
-		rec.OutOfMemory = fmt.Sprintf("its output says %q", message)
+	case evidence != "":
+		rec.OutOfMemory = evidence
 	case full:
 		rec.OutOfMemory = "its card was seen full"
 	}
 }
 
 func (r *run) warnOfDrift(rec *record.Record) {
-	if peak, _ := rec.PeakMiB(); rec.Overran() {
+	if peak, budget, overran := rec.Overrun(); overran {
 		r.test.notify(Event{Kind: Warning, Message: fmt.Sprintf("overran: it used %s of a budget of %s",
-			size.FormatMiB(peak), size.FormatMiB(rec.BudgetMiB))})
+			size.FormatMiB(peak), size.FormatMiB(budget))})
+	}
+	if len(rec.Escaped) > 0 {
+		r.test.notify(Event{Kind: Warning, Message: fmt.Sprintf("used %s, which it was not given: it probably sets %s itself",
+			phrase.List(rec.Escaped), gpu.MaskVariable)})
 	}
 	if rec.Group == record.CPU && rec.CardsTouched() > 0 {
 		r.test.notify(Event{Kind: Warning, Message: "is in the cpu group but used a GPU: its rule is out of date"})

@@ -47,11 +47,14 @@ func (w *wrapper) wrap() process.Status {
 	if err != nil {
 		return w.fail(err)
 	}
+	for _, fault := range host.Faults() {
+		w.warn("a card of this machine has failed: " + fault.Error())
+	}
 	last := result.Last()
 	if reason := w.bazel.starved(last); reason != "" {
 		w.fail(errors.New(reason))
 	}
-	if len(result.Records) > 1 && !last.Interrupted {
+	if n := len(result.Records); n > 1 && result.Records[n-2].MachineFault == "" && !last.Interrupted {
 		verdict := "failed alone too, so sharing is not the cause"
 		if last.Passed {
 			verdict = "passed alone; merge this run's records into the profile to mend the budgets"
@@ -65,7 +68,7 @@ func (w *wrapper) prepare() (*execute.Host, execute.Test, error) {
 	test := execute.Test{
 		Name:    w.name,
 		Command: process.Command{Args: w.flags.command, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, StandIn: true},
-		Notify:  w.hear,
+		Notify:  w.report,
 	}
 	options, err := w.flags.options()
 	if err != nil {
@@ -92,18 +95,27 @@ func (w *wrapper) prepare() (*execute.Host, execute.Test, error) {
 func (w *wrapper) need() (execute.Need, error) {
 	var rule *rules.Rule
 	if w.flags.rules != "" {
-		set, err := rules.Load(w.flags.rules)
+		found, ok, err := rules.LoadOne(w.flags.rules, w.name)
 		if err != nil {
 			return execute.Need{}, err
 		}
-		if found, ok := set.Lookup(w.name); ok {
-			rule = &found
+		if ok {
+			rule = new(found.ForShard(w.bazel.shard, w.bazel.shards))
 		}
 	}
-	return resolveNeed(rule, needFromEnv(), w.flags.need)
+	// Under Bazel the variables hold the rule of the whole test, and of each of its shards.
+	env := needFromEnv()
+	var shards []rules.Rule
+	if err := execute.ParseSetting(shardsVariable, os.Getenv(shardsVariable), rules.ParseShards, &shards); err != nil {
+		return execute.Need{}, err
+	}
+	if w.bazel.shard >= 1 && w.bazel.shard <= len(shards) && len(shards) == w.bazel.shards {
+		rule, env = &shards[w.bazel.shard-1], needText{seconds: env.seconds}
+	}
+	return resolveNeed(rule, env, w.flags.need)
 }
 
-func (w *wrapper) hear(event execute.Event) {
+func (w *wrapper) report(event execute.Event) {
 	switch event.Kind {
 	case execute.Started:
 	case execute.Waiting:
@@ -126,7 +138,8 @@ func (w *wrapper) save(records []*record.Record) {
 		return
 	}
 	for _, rec := range records {
-		rec.Shard, rec.Run = w.bazel.shard, w.bazel.run
+		rec.Shard, rec.Shards, rec.Run = w.bazel.shard, w.bazel.shards, w.bazel.run
+		rec.Filtered = os.Getenv("TESTBRIDGE_TEST_ONLY") != "" || os.Getenv("GTEST_FILTER") != ""
 		if err := rec.Write(folder); err != nil {
 			w.warn("its measurement is lost: " + err.Error())
 		}

@@ -1,0 +1,137 @@
+package sample
+
+import "slices"
+
+// A context costs several times as much as either kind of noise, so no test hides in it.
+const (
+	// idleNoiseMiB allows for the few MiB that starting CUDA takes on every visible card, used or not.
+	idleNoiseMiB = 16
+	// residentNoiseMiB is how much the memory of a resident, such as a display server, may wander.
+	residentNoiseMiB = 32
+)
+
+// tally is what the readings add up to. Memory is in MiB.
+type tally struct {
+	unreadable      error // why used memory could not be read
+	capacity        int64
+	base, low, last int64 // used memory: before the test, at its lowest and now
+
+	listed   bool  // the tree has been in a list
+	blind    bool  // and at some time had no figure there
+	absent   bool  // a list has lacked the tree although used memory had risen
+	lists    int   // how many there have been
+	own      int64 // the tree's memory in the list that trace starts from
+	unlisted int64 // the used memory that that list gave to nobody
+	// trace is used memory at the last steady list, and after each change since.
+	trace []int64
+	ended bool // the tree's first process has ended
+
+	window
+}
+
+// window is the part of a tally that starts afresh for each test of a long-lived process.
+type window struct {
+	high     int64 // of used memory
+	ownPeak  int64 // in any list
+	possible int64 // the most that the tree may have held between two lists
+	gap      bool  // nobody read the card for a while
+	load     load
+}
+
+// longestTrace bounds the memory that a run without steady lists takes.
+const longestTrace = 1024
+
+func (t *tally) addMemory(used int64) (changed bool) {
+	if used == t.last {
+		return false
+	}
+	t.last, t.low, t.high = used, min(t.low, used), max(t.high, used)
+	if len(t.trace) >= longestTrace {
+		// The extremes, in the order that allows for the most.
+		t.trace = []int64{t.trace[0], slices.Min(t.trace), slices.Max(t.trace), slices.Min(t.trace)}
+	}
+	t.trace = append(t.trace, used)
+	return true
+}
+
+func (t *tally) addList(l list, byOwner map[int]int64) {
+	var own int64
+	for _, mib := range byOwner {
+		t.listed, t.blind = true, t.blind || mib == 0
+		own += mib
+	}
+	t.ownPeak = max(t.ownPeak, own)
+	if l.usedMiB != t.last {
+		return // Nothing says where among the readings it belongs.
+	}
+	unlisted, atEnd := l.usedMiB-l.totalMiB(), own
+	if own == 0 && (t.own > 0 || t.ended) {
+		atEnd = max(0, unlisted-t.unlisted) // A process leaves the list before its memory is freed.
+	}
+	t.possible = max(t.possible, mostBetween(t.trace, t.own, atEnd))
+	t.absent = t.absent || !t.ended && len(byOwner) == 0 && l.usedMiB > t.base+t.noise() && l.totalMiB() == 0
+	t.lists, t.own, t.unlisted, t.trace = t.lists+1, own, unlisted, append(t.trace[:0], t.last)
+}
+
+// mostBetween returns the most that a tree may have held during a trace of used memory, given what it
+// held at the start and at the end. At any reading it can have gained no more than used memory has
+// risen so far, and can have more than at the end only by as much as used memory is yet to fall.
+func mostBetween(trace []int64, atStart, atEnd int64) (most int64) {
+	lowAfter := slices.Clone(trace)
+	for i := len(trace) - 2; i >= 0; i-- {
+		lowAfter[i] = min(trace[i], lowAfter[i+1])
+	}
+	lowBefore := trace[0]
+	for i, used := range trace {
+		lowBefore = min(lowBefore, used)
+		most = max(most, min(atStart+used-lowBefore, atEnd+used-lowAfter[i]))
+	}
+	return most
+}
+
+// unseen is how far above its listed peak the tree may have been.
+func (t *tally) unseen() int64 {
+	const anything = 1 << 40 // No list has followed the trace.
+	if unseen := max(t.possible, mostBetween(t.trace, t.own, anything)) - t.ownPeak; unseen > t.noise() {
+		return unseen
+	}
+	return 0
+}
+
+// surelyHeld is the tree's memory in the last list, less whatever anybody has freed since.
+func (t *tally) surelyHeld() int64 {
+	held := t.own
+	for i := 1; i < len(t.trace); i++ {
+		held -= max(0, t.trace[i-1]-t.trace[i])
+	}
+	return max(0, held)
+}
+
+// current reports whether the last list still describes the card.
+func (t *tally) current() bool { return len(t.trace) == 1 }
+
+func (t *tally) noise() int64 {
+	if t.base > residentNoiseMiB {
+		return residentNoiseMiB
+	}
+	return idleNoiseMiB
+}
+
+// above returns how far a reading is above the one before the test, or 0 if that is only noise.
+func (t *tally) above(used int64) int64 {
+	if used-t.base > t.noise() {
+		return used - t.base
+	}
+	return 0
+}
+
+// confirmed reports whether a list has shown that the whole rise in used memory was the tree's.
+func (t *tally) confirmed() bool { return t.above(t.high) <= t.ownPeak+t.noise() }
+
+// lingers reports whether more is in use than before the test, with no list to say that it is the test's.
+func (t *tally) lingers() bool { return t.above(t.last) > 0 && !t.confirmed() }
+
+// fell reports whether memory that was there before the test has gone, which hides as much of a rise.
+func (t *tally) fell() bool { return t.low < t.base-t.noise() }
+
+func (t *tally) wasFull() bool { return t.capacity-t.high < t.capacity/100 }
