@@ -32,7 +32,8 @@ func newResourcesCommand() *cobra.Command {
 	return command
 }
 
-// writeSpecBeside does without a spec on a machine with no cards: the include is good on its own.
+// writeSpecBeside writes the resource spec next to the include. On a machine with no cards it only
+// warns, because the include is useful without one.
 func writeSpecBeside(command *cobra.Command, include string, cards cli.CardSizes) error {
 	path := format.ResourceSpecPath(include)
 	sizes, err := givenOrDetected(cards)

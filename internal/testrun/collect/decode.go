@@ -35,7 +35,7 @@ func (m *Measurements) decode(name string, data []byte) error {
 	return err
 }
 
-// isPaddles tells ut_mem_map.json, whose keys are the names of tests, from a file of gpuci's.
+// isPaddles reports whether a file is Paddle's ut_mem_map.json, whose keys are the names of tests.
 func isPaddles(keys map[string]json.RawMessage) bool {
 	version, versioned := keys["version"]
 	if versioned {

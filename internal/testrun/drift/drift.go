@@ -1,4 +1,5 @@
-// Package drift compares the rules that tests run under with what they were seen to do.
+// Package drift compares the rules that tests ran under with what they were seen to do, and lists the
+// rules that no longer fit. It changes nothing.
 package drift
 
 import (

@@ -48,8 +48,8 @@ func (t Test) With(records []*record.Record, filtered bool) Test {
 	return t.fold(MachineOf(best), runs)
 }
 
-// saysNothing is true of an interrupted run, and of a cpu test that failed away from the cards:
-// sharing did not cause that, so it is no reason to give the test every card.
+// saysNothing reports whether a record tells nothing of its test's needs: the run was interrupted, or
+// a cpu test failed without touching a card.
 func saysNothing(r *record.Record) bool {
 	return r.Interrupted || r.Group == record.CPU && FailureOf(r) != "" && r.CardsTouched() == 0 && r.OutOfMemory == ""
 }
@@ -86,8 +86,8 @@ func (t Test) fold(machine Machine, runs []Run) Test {
 	return t.summarized()
 }
 
-// history returns the test's runs. A summary that they do not account for, because it was
-// imported or raised by hand, counts as one more run, so that it too falls slowly.
+// history returns the test's runs. If its peak was imported or raised by hand, no run accounts for
+// it. The summary then counts as one more run, so that this peak too falls only slowly.
 func (t Test) history() []Run {
 	if len(t.Runs) == 0 {
 		if t.PeakMiB == nil && t.Unknown == "" && t.Failure == "" && t.GPUs == 0 && t.Seconds == 0 {
@@ -146,7 +146,7 @@ func MachineOf(r *record.Record) Machine {
 	return machine
 }
 
-// runOf reduces a record of a test whose entry so far is known.
+// runOf reduces a record to what a profile keeps of it, given the test's entry so far.
 func runOf(r *record.Record, known Test) Run {
 	run := Run{
 		Start: r.Start.UTC().Truncate(time.Microsecond), Shard: r.Shard, Shards: r.Shards, GPUs: r.CardsTouched(),
@@ -161,7 +161,7 @@ func runOf(r *record.Record, known Test) Run {
 		run.Unknown, run.Escaped = escaped, true
 	case r.Skipped:
 		run.Unknown = "it skipped itself"
-		// The doubt lasts while the skips do, or the test's rule would swing back and forth.
+		// The test keeps all the cards for as long as it skips. Its rule would otherwise alternate.
 		run.Outgrown = SkippedNarrowed(r) || known.Unknown == outgrown
 	case !trusted:
 		run.Unknown = cmp.Or(r.Distrust, "its memory could not be measured")

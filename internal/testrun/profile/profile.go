@@ -1,8 +1,8 @@
 // Package profile defines gpu_profile.json: what was measured of each test.
 //
 // A test's entry holds a summary and the recent runs behind it. Readers use the summary alone, so
-// an entry written by hand needs no runs. Unknown is never zero: a peak that no passing, trusted
-// run supports is absent, and the entry says why.
+// an entry written by hand needs no runs. A peak that no passing, trusted run supports is
+// absent rather than zero, and the entry says why.
 package profile
 
 import (

@@ -53,18 +53,19 @@ func (a attempt) distrust() (reason string) {
 
 // history decides a test's next run from those it has had.
 //
-// Some tests need to see more cards than they touch, and fail or do less when narrowed down. Two
-// such runs in a row are blamed on the narrowing: they are dropped, and the test gets more cards.
-// One alone counts against the test.
+// Some tests need to see more cards than they use, and fail or do less when the others are hidden.
+// If that happens twice in a row, both runs are dropped and the test gets twice as many cards. If it
+// happens only once, the test is flaky and the run is kept. For example, a test that uses one of four
+// cards and skips itself with fewer than two runs with 4, 1, 1 and then always 2 cards.
 type history struct {
 	test     Test
 	cards    int       // for the next run; 0 is all
 	kept     []attempt // those that go into the profile
 	wide     *attempt  // the first run that was measured with all cards
-	suspect  *attempt  // a narrowed run that fell short of it
-	settled  bool      // a narrowed run has matched it
+	suspect  *attempt  // a run with fewer cards that failed, skipped or used fewer than that one
+	settled  bool      // a run with fewer cards has done as much as that one
 	minCards int       // set once the test has needed more cards than it touches
-	over     bool
+	over     bool      // it failed or skipped, so it is not run again
 }
 
 // next returns the runs that the test still lacks.

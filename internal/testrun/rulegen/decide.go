@@ -105,7 +105,8 @@ func (d decision) tooLarge(peak int64) bool {
 	return false
 }
 
-// wasExclusive leaves out a test that had all cards for want of a measurement.
+// wasExclusive reports whether the rule in force is exclusive because of a measurement. A rule with
+// all the cards is not: it only means that the test was unknown.
 func (d decision) wasExclusive() bool {
 	return d.previous.Group == rules.Exclusive && d.previous.GPUs != rules.AllGPUs
 }

@@ -28,8 +28,8 @@ func Entries(path string, data []byte, limit int) ([]Entry, error) {
 		if !isStructural[c] {
 			continue
 		}
-		if depth == 2 && (c == ',' || c == '}') && len(entries) > 0 && entries[len(entries)-1].End == 0 {
-			entries[len(entries)-1].End = i
+		if depth == 2 && (c == ',' || c == '}') {
+			endLast(entries, i)
 		}
 		switch {
 		case c == '{' || c == '[':
@@ -53,6 +53,13 @@ func Entries(path string, data []byte, limit int) ([]Entry, error) {
 		}
 	}
 	return entries, nil
+}
+
+// endLast ends the last entry at an offset, unless it has ended already.
+func endLast(entries []Entry, offset int) {
+	if last := len(entries) - 1; last >= 0 && entries[last].End == 0 {
+		entries[last].End = offset
+	}
 }
 
 // stringEnd returns the offset after a JSON string's closing quote, or the end of the data.
