@@ -28,7 +28,16 @@ func New(tasks []Task, machine Machine) *Plan {
 }
 
 // Queue starts a run of the plan.
-func (p *Plan) Queue() *Queue { return newQueue(p.problem, p.policy) }
+func (p *Plan) Queue() *Queue {
+	q := newQueue(p.problem, p.policy)
+	for task := range q.tasks {
+		if q.tasks[task].Gated {
+			q.waiting[task]++
+			q.ready.remove(q.ranks[task])
+		}
+	}
+	return q
+}
 
 // Oversized reports whether the task asks for more memory than the cards that it gets have. It is
 // then planned alone on the largest ones.

@@ -11,6 +11,7 @@ const (
 	milli        = 1000
 	fullyBusy    = 100
 	wholeCard    = unlimited
+	lostCard     = -1   // The size of a card that nothing fits.
 	leastSeconds = 1e-3 // No task is expected to take less.
 )
 
@@ -19,6 +20,7 @@ const (
 type demand struct {
 	seconds                float64
 	slots, cpu, hostMemory int64
+	unknown                int64 // 1 for a task of unknown size, which is given no cards.
 	cards                  int64
 	memory, cardSize, busy int64 // For each card. Memory beyond its capacity takes the whole card.
 }
@@ -27,7 +29,7 @@ func (d *demand) least(o *demand) demand {
 	return demand{
 		min(d.seconds, o.seconds),
 		min(d.slots, o.slots), min(d.cpu, o.cpu), min(d.hostMemory, o.hostMemory),
-		min(d.cards, o.cards),
+		min(d.unknown, o.unknown), min(d.cards, o.cards),
 		min(d.memory, o.memory), min(d.cardSize, o.cardSize), min(d.busy, o.busy),
 	}
 }
@@ -36,6 +38,10 @@ func (d *demand) least(o *demand) demand {
 type pool struct {
 	slots, cpu, hostMemory int64
 	cards                  []cardPool
+
+	unknownRoom int64 // How many more tasks of unknown size may start.
+	// Tasks of unknown size and tasks with cards exclude each other. These count the running ones.
+	unknown, placed int64
 }
 
 type cardPool struct {
@@ -50,13 +56,19 @@ func newPool(m Machine) pool {
 		slots:      int64(max(m.Jobs, 1)),
 		cpu:        cmp.Or(int64(m.CPUs*milli), unlimited),
 		hostMemory: cmp.Or(m.HostMemoryMiB, unlimited),
+
+		unknownRoom: unlimited,
 	}
 	for _, card := range m.Cards {
 		capacity := card.MemoryMiB
 		if card.Alone || capacity == 0 {
 			capacity = 1
 		}
-		p.cards = append(p.cards, cardPool{cmp.Or(card.MemoryMiB, unlimited), capacity, capacity, fullyBusy})
+		size := cmp.Or(card.MemoryMiB, unlimited)
+		if card.Lost {
+			size = lostCard
+		}
+		p.cards = append(p.cards, cardPool{size, capacity, capacity, fullyBusy})
 	}
 	return p
 }
@@ -76,6 +88,9 @@ func (p *pool) demandOf(t *Task, sizes []int64) demand {
 	}
 	if t.Cards == AllCards {
 		d.cards = int64(len(sizes))
+	}
+	if t.Unknown {
+		d.unknown, d.cards = 1, 0
 	}
 	if d.cards == 0 {
 		return d
@@ -97,6 +112,9 @@ func (c *cardPool) fits(d *demand) bool {
 
 func (p *pool) fits(d *demand) bool {
 	if d.slots > p.slots || d.cpu > p.cpu || d.hostMemory > p.hostMemory {
+		return false
+	}
+	if d.unknown > 0 && (p.unknownRoom < 1 || p.placed > 0) || d.cards > 0 && p.unknown > 0 {
 		return false
 	}
 	missing := d.cards
@@ -138,6 +156,9 @@ func (p *pool) add(d *demand, cards []int, sign int64) {
 	p.slots += sign * d.slots
 	p.cpu += sign * d.cpu
 	p.hostMemory += sign * d.hostMemory
+	p.unknownRoom += sign * d.unknown
+	p.unknown -= sign * d.unknown
+	p.placed -= sign * min(d.cards, 1)
 	for _, i := range cards {
 		card := &p.cards[i]
 		card.memory += sign * min(d.memory, card.capacity)
@@ -146,13 +167,15 @@ func (p *pool) add(d *demand, cards []int, sign int64) {
 }
 
 func (p *pool) copyFrom(o *pool) {
-	p.slots, p.cpu, p.hostMemory = o.slots, o.cpu, o.hostMemory
-	p.cards = append(p.cards[:0], o.cards...)
+	cards := append(p.cards[:0], o.cards...)
+	*p = *o
+	p.cards = cards
 }
 
 // limitTo lowers p to what is free in o as well.
 func (p *pool) limitTo(o *pool) {
 	p.slots, p.cpu, p.hostMemory = min(p.slots, o.slots), min(p.cpu, o.cpu), min(p.hostMemory, o.hostMemory)
+	p.unknownRoom, p.unknown, p.placed = min(p.unknownRoom, o.unknownRoom), max(p.unknown, o.unknown), max(p.placed, o.placed)
 	for i := range p.cards {
 		card := &p.cards[i]
 		card.memory, card.busy = min(card.memory, o.cards[i].memory), min(card.busy, o.cards[i].busy)

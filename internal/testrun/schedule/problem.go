@@ -7,6 +7,8 @@ import (
 
 // problem is a suite and a machine in the form that simulations share. It is never changed.
 type problem struct {
+	tasks      []Task
+	machine    Machine
 	idle       pool
 	demands    []demand
 	blockers   []int   // For each task, how many must end before it.
@@ -22,6 +24,8 @@ type problem struct {
 func newProblem(tasks []Task, machine Machine) *problem {
 	n := len(tasks)
 	p := &problem{
+		tasks:      tasks,
+		machine:    machine,
 		idle:       newPool(machine),
 		demands:    make([]demand, n),
 		blockers:   make([]int, n),
@@ -30,7 +34,9 @@ func newProblem(tasks []Task, machine Machine) *problem {
 	}
 	var sizes []int64
 	for _, card := range p.idle.cards {
-		sizes = append(sizes, card.size)
+		if card.size != lostCard {
+			sizes = append(sizes, card.size)
+		}
 	}
 	slices.SortFunc(sizes, func(a, b int64) int { return cmp.Compare(b, a) })
 	lockNumbers := map[string]int{}

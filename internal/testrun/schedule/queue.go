@@ -1,13 +1,29 @@
 package schedule
 
+// The queue is a list scheduler with backfill, as batch systems have. Tasks start in the plan's
+// order. When the next one does not fit, it gets a reservation: the moment at which enough will be
+// free, if the running tasks take as long as expected. A later task may pass it only if it ends
+// before that moment, or fits beside it even then. So gaps are filled, and small tasks cannot
+// starve a large one.
+//
+// Take a 16 GiB card and these tasks, in this order:
+//
+//	A   6 GiB for 10 s   starts at once.
+//	B  14 GiB for 10 s   does not fit, and reserves 14 GiB at 10 s, when A ends.
+//	C   4 GiB for 30 s   fits now, but would still be in B's way at 10 s. It waits.
+//	D   4 GiB for  5 s   ends before 10 s, so it starts.
+//	E   2 GiB for 30 s   fits beside B too, so it starts.
+//
+// Job slots, cores, host memory and GPU utilisation are counted in the same way as GPU memory.
+
 import (
 	"cmp"
 	"math"
 	"slices"
 )
 
-// patience bounds the search for tasks to fill a gap, so that no suite makes it quadratic.
-const patience = 256
+// searchLimit bounds the search for tasks to fill a gap, so that no suite makes it quadratic.
+const searchLimit = 256
 
 // policy is what the search chooses.
 type policy struct {
@@ -16,10 +32,6 @@ type policy struct {
 }
 
 // Queue hands out a plan's tasks as room appears. It is not safe for concurrent use.
-//
-// Tasks start in the plan's order. When the next one does not fit, room is reserved for it at the
-// moment when enough should be free, and later tasks start only if they leave that room alone. So
-// gaps are filled, and a large task is not starved by small ones.
 type Queue struct {
 	*problem
 	policy
@@ -37,6 +49,7 @@ type Queue struct {
 
 type running struct {
 	Start
+	demand     *demand
 	began, due float64
 }
 
@@ -70,7 +83,7 @@ func (q *Queue) Next(now float64) []Start {
 	accept := func(d *demand) bool {
 		return !reserved || q.spare.fits(d) || now+d.seconds <= q.reservedAt && q.free.fits(d)
 	}
-	left := patience
+	left := searchLimit
 	for from := 0; q.free.slots > 0; {
 		rank := q.ready.first(from, accept, &left)
 		if rank < 0 {
@@ -90,17 +103,41 @@ func (q *Queue) Next(now float64) []Start {
 	return starts
 }
 
-// Done takes back what a task was given.
+// Done takes back what a task was given, and lets the tasks that wait for it start. A gated task
+// that was never opened may be done too.
 func (q *Queue) Done(task int) {
-	i := slices.IndexFunc(q.running, func(r running) bool { return r.Task == task })
-	q.free.give(&q.demands[task], q.running[i].Cards)
-	q.running = slices.Delete(q.running, i, i+1)
-	q.unlock(task)
+	q.Vacate(task)
 	for _, next := range q.successors[task] {
-		if q.waiting[next]--; q.waiting[next] == 0 {
-			q.ready.add(q.ranks[next], &q.demands[next])
-		}
+		q.unblock(next)
 	}
+}
+
+// Vacate takes back what a task was given, if it runs. The tasks that wait for it go on waiting.
+func (q *Queue) Vacate(task int) {
+	if r, runs := q.removeRunning(task); runs {
+		q.free.give(r.demand, r.Cards)
+		q.unlock(task)
+	}
+}
+
+func (q *Queue) unblock(task int) {
+	if q.waiting[task]--; q.waiting[task] == 0 {
+		q.Again(task)
+	}
+}
+
+func (q *Queue) removeRunning(task int) (r running, found bool) {
+	if i := slices.IndexFunc(q.running, func(r running) bool { return r.Task == task }); i >= 0 {
+		r, found = q.running[i], true
+		q.running = slices.Delete(q.running, i, i+1)
+	}
+	return r, found
+}
+
+func (q *Queue) addRunning(start Start, d *demand, now float64) {
+	entry := running{start, d, now, now + d.seconds}
+	at, _ := slices.BinarySearchFunc(q.running, entry, byDue)
+	q.running = slices.Insert(q.running, at, entry)
 }
 
 func (q *Queue) start(task int, now float64, reserved bool) Start {
@@ -119,9 +156,7 @@ func (q *Queue) start(task int, now float64, reserved bool) Start {
 	}
 	q.ready.remove(q.ranks[task])
 	q.lock(task)
-	entry := running{start, now, now + d.seconds}
-	at, _ := slices.BinarySearchFunc(q.running, entry, byDue)
-	q.running = slices.Insert(q.running, at, entry)
+	q.addRunning(start, d, now)
 	return start
 }
 
@@ -133,7 +168,7 @@ func (q *Queue) reserve(d *demand, now float64) {
 	q.spare.copyFrom(&q.free)
 	for i := 0; !q.spare.fits(d); i++ {
 		r := &q.running[i]
-		q.spare.give(&q.demands[r.Task], r.Cards)
+		q.spare.give(r.demand, r.Cards)
 		q.reservedAt = r.due
 	}
 	q.spare.take(d, q.spare.choose(d, true))
@@ -148,7 +183,7 @@ func (q *Queue) postponeOverdue(now float64) {
 	}
 	for i := range q.running {
 		if r := &q.running[i]; r.due < now {
-			r.due = 2*now - (r.began + q.demands[r.Task].seconds)
+			r.due = 2*now - (r.began + r.demand.seconds)
 		}
 	}
 	slices.SortFunc(q.running, byDue)

@@ -22,6 +22,7 @@ func newReadySet(ranks int) readySet {
 
 func (s *readySet) add(rank int, d *demand) { s.set(rank, readyNode{true, *d}) }
 func (s *readySet) remove(rank int)         { s.set(rank, readyNode{}) }
+func (s *readySet) has(rank int) bool       { return s.nodes[s.leaves+rank].occupied }
 
 func (s *readySet) set(rank int, value readyNode) {
 	for i := s.leaves + rank; i > 0 && s.nodes[i] != value; i /= 2 {
@@ -37,9 +38,9 @@ func (s *readySet) set(rank int, value readyNode) {
 }
 
 // first returns the lowest rank, from a given one on, whose demand is accepted; or -1. accept must
-// also hold for anything less than a demand that it accepts. Each refusal costs one of *patience,
+// also hold for anything less than a demand that it accepts. Each refusal costs one of *steps,
 // and the search gives up when none is left.
-func (s *readySet) first(from int, accept func(*demand) bool, patience *int) int {
+func (s *readySet) first(from int, accept func(*demand) bool, steps *int) int {
 	if from >= s.leaves {
 		return -1
 	}
@@ -47,7 +48,7 @@ func (s *readySet) first(from int, accept func(*demand) bool, patience *int) int
 	for i%2 == 0 {
 		i /= 2
 	}
-	for *patience > 0 {
+	for *steps > 0 {
 		node := &s.nodes[i]
 		if node.occupied && accept(&node.least) {
 			if i >= s.leaves {
@@ -57,7 +58,7 @@ func (s *readySet) first(from int, accept func(*demand) bool, patience *int) int
 			continue
 		}
 		if node.occupied {
-			*patience--
+			*steps--
 		}
 		// Move to the next subtree on the right, unless this is the last of its level.
 		if i++; i&(i-1) == 0 {

@@ -20,6 +20,9 @@ type Task struct {
 	// and 0 asks for the largest.
 	MemoryMiB  int64
 	GPUPercent int // Mean utilisation of each card.
+	// Unknown marks a task that may use any part of any card. Such tasks run beside each other, as
+	// far as Queue.AdmitUnknown allows, but never beside a task that was given cards.
+	Unknown bool
 
 	CPUs          float64 // Mean cores in use.
 	HostMemoryMiB int64
@@ -27,12 +30,16 @@ type Task struct {
 	Serial        bool // Nothing runs beside it.
 	Locks         []string
 	After         []int // Tasks that must end first. They must form no cycle.
+
+	First bool // It is ordered before all tasks that are not.
+	Gated bool // In a real run it does not start before Queue.Open.
 }
 
 // Card is one GPU.
 type Card struct {
 	MemoryMiB int64 // 0 if unknown: the card then takes any one task at a time.
 	Alone     bool  // It takes one task at a time.
+	Lost      bool  // It takes no task.
 }
 
 // Machine is what a run may use.

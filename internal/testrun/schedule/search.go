@@ -1,5 +1,16 @@
 package schedule
 
+// The planner chooses only the order of the tasks; the queue does the rest. It simulates the queue
+// with one order after another, and keeps the order whose run is shortest.
+//
+// An order sorts the tasks by urgency. The first trials take urgency to be duration times size to
+// some power. Each later trial raises the urgency of the tasks that ended last, since those should
+// have started sooner. The search stops when more trials would cost more time than they could save.
+//
+// Take a 16 GiB card, two tasks of 12 GiB for 10 s, and two of 4 GiB for 11 s. Longest first starts
+// both small tasks, and the large ones follow one by one: 31 s. Weighting by size starts a large and
+// a small one together, twice: 22 s.
+
 import (
 	"cmp"
 	"math"
@@ -49,7 +60,7 @@ func search(p *problem, bound float64) trial {
 	for _, power := range weightings {
 		urgency := make([]float64, len(p.demands))
 		for task := range urgency {
-			urgency[task] = length[task] + power*size[task]
+			urgency[task] = length[task] + power*size[task] + p.tasks[task].precedence()
 		}
 		for _, pack := range []bool{false, true} {
 			if (!pack || len(p.idle.cards) > 1) && s.worthwhile() {
@@ -72,6 +83,19 @@ func (s *searcher) worthwhile() bool {
 	allowed := min(effortOfRun*s.best.seconds, effortOfGain*(s.best.seconds-s.bound))
 	stuck := s.futile >= futileTrials && s.futile*len(s.demands) >= futileSteps
 	return s.trials == 0 || !stuck && s.trials < maxTrials && steps < maxSteps && steps*stepSeconds < allowed
+}
+
+// precedence is added to a task's urgency. Its steps are far above any logarithm, so they divide the
+// order into classes. Tasks of unknown size go early and together, since they take all the cards.
+func (t *Task) precedence() (bonus float64) {
+	const step = 1e4
+	if t.First {
+		bonus += 2 * step
+	}
+	if t.Unknown {
+		bonus += step
+	}
+	return bonus
 }
 
 // try simulates an order, after making each task as urgent as any that waits for it.
