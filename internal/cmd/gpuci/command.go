@@ -11,6 +11,7 @@ import (
 	"github.com/gpuci/gpuci/internal/cmd/ruler"
 	"github.com/gpuci/gpuci/internal/cmd/runner"
 	"github.com/gpuci/gpuci/internal/cmd/status"
+	"github.com/gpuci/gpuci/internal/cmd/test"
 	"github.com/gpuci/gpuci/internal/cmd/topology"
 	"github.com/gpuci/gpuci/internal/cmd/wrapper"
 )
@@ -39,7 +40,7 @@ func NewCommand() *cobra.Command {
 		Long:    description,
 		Example: examples,
 	}
-	root.AddCommand(status.NewCommand(), status.NewDoctorCommand())
+	root.AddCommand(test.NewCommand(), status.NewCommand(), status.NewDoctorCommand())
 	root.AddCommand(
 		named("profile", profiler.NewCommand()),
 		named("rules", ruler.NewCommand()),

@@ -3,9 +3,6 @@ package runner
 
 import (
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -14,15 +11,12 @@ import (
 
 // Main runs gpuci-runner with its arguments and returns the exit status.
 func Main(args []string) int {
-	// A reader that leaves, as `| head` does, must not end the run before its results are written.
-	// Ignoring the signal would pass that on to the tests; catching it does not.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return cli.Run(NewCommand(), args)
 }
 
 // NewCommand returns the command, with its flags and subcommands.
 func NewCommand() *cobra.Command {
-	var f runFlags
+	var f Flags
 	command := &cobra.Command{
 		Use:   "gpuci-runner (--ctest DIR | --pytest PATH | --commands FILE) [flags] [-- PYTEST_ARGS]",
 		Short: "Run a test suite on shared GPUs, close to the shortest possible time",
@@ -35,29 +29,28 @@ timeline go to gpuci-results, after Ctrl-C too.
 Exit status: 0 all well, 1 tests failed, 2 bad usage or no tests, 3 interrupted or no usable GPU.`,
 		Example: `  gpuci-runner --ctest build --rules gpu_rules.json
   gpuci-runner --pytest tests --rules gpu_rules.json --shard 1/4 -- -m "not slow"
-  gpuci-runner --commands tests.txt --rules gpu_rules.json --dry-run --device-memory 2x40GiB
+  gpuci-runner --commands tests.txt --rules gpu_rules.json --dry-run --cards 2x40GiB
   gpuci-runner report bazel-testlogs`,
 		DisableFlagsInUseLine: true,
-		Args:                  onlyAfterDashes,
+		Args:                  OnlyAfterDashes,
 		RunE: func(command *cobra.Command, args []string) error {
-			session, err := f.session(command, args)
-			switch {
-			case err != nil:
+			session, err := f.Session(command, args)
+			if err != nil {
 				return err
-			case f.dryRun:
-				return session.DryRun(command.Context())
 			}
 			return session.Run(command.Context())
 		},
 	}
-	f.register(command.Flags())
-	command.AddCommand(newReportCommand())
+	f.Register(command.Flags(), false)
+	command.Flags().StringVar(&f.session.Outputs.Profile, "profile", "", "add the run's measurements to the profile `FILE`")
+	command.AddCommand(NewReportCommand())
 	return command
 }
 
-func onlyAfterDashes(command *cobra.Command, args []string) error {
+// OnlyAfterDashes refuses arguments other than those after "--".
+func OnlyAfterDashes(command *cobra.Command, args []string) error {
 	if len(args) > 0 && command.ArgsLenAtDash() != 0 {
-		return fmt.Errorf("unexpected argument %q: arguments for pytest go after --", args[0])
+		return fmt.Errorf("unexpected argument %q: arguments for the test framework go after --", args[0])
 	}
 	return nil
 }

@@ -9,17 +9,22 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/runner"
 )
 
-func newReportCommand() *cobra.Command {
+// NewReportCommand returns the command that draws a run that has ended.
+func NewReportCommand() *cobra.Command {
 	var output string
 	maxGap := limit(5 * time.Minute)
 	command := &cobra.Command{
 		Use:   "report [PATH...]",
-		Short: "Draw the HTML timeline of a Bazel run, or of a results.json",
+		Short: "Draw the HTML timeline of a run, and check that its shards add up",
 		Long: `Draw the HTML timeline of a run that has ended.
 
-PATH is a folder of the wrapper's records (by default bazel-testlogs), or one results.json.`,
+PATH is a folder of the wrapper's records (by default bazel-testlogs), or one results.json.
+
+For a run with --shard, give the results of every shard, or the folder that holds their folders.
+They are refused, with exit status 2, unless they add up to the whole suite.`,
 		Example: `  bazel test //... --config=gpu && gpuci-runner report
-  gpuci-runner report gpuci-results/results.json --output run.html`,
+  gpuci-runner report gpuci-results/results.json --output run.html
+  gpuci-runner report gpuci-results/shard-*/results.json`,
 		RunE: func(command *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
 				paths = []string{"bazel-testlogs"}

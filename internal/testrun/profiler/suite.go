@@ -45,11 +45,11 @@ func (s *SuiteSource) Run(ctx context.Context, jobs []Job, observer Observer) er
 	}
 	options := s.Options
 	options.Started, options.Finished = observer.Started, observer.Finished
-	options.Rule = func(name string) (rules.Rule, bool) {
+	options.Known = func(name string) runner.Known {
 		if rule, ok := asked[name]; ok {
-			return rule, true
+			return runner.Known{Rule: rule, Measured: true}
 		}
-		return rules.Unmeasured(), true
+		return runner.Known{Rule: rules.Unmeasured(), Measured: true}
 	}
 	_, err := runner.Run(ctx, s.Host, suite.Select(s.tests, func(test *suite.Test) bool {
 		_, ok := asked[test.Name]

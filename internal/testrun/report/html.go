@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
@@ -53,7 +54,8 @@ type row struct {
 
 // HTML renders the run as one page that loads nothing else.
 func (r *Run) HTML() ([]byte, error) {
-	p := &page{Title: r.tally(), Source: r.Source, Warnings: r.Warnings, Bad: len(r.Failures()) > 0 || r.Stopped != ""}
+	p := &page{Title: r.tally(), Source: r.Source, Warnings: slices.Concat(r.MachineFaults, r.Warnings)}
+	p.Bad = len(r.Failures())+len(r.MachineFaults) > 0 || r.Stopped != ""
 	if r.Stopped != "" {
 		p.Warnings = append([]string{"Stopped early: " + r.Stopped}, p.Warnings...)
 	}
@@ -79,7 +81,7 @@ func (r *Run) HTML() ([]byte, error) {
 	slices.SortStableFunc(p.Rows, func(a, b row) int { return b.urgency() - a.urgency() })
 	p.Figures = append(r.figures(r.Seconds, "wall time"),
 		figure{formatSeconds(waited), "waiting for room, in all"},
-		figure{strconv.Itoa(retries), "retried alone"},
+		figure{strconv.Itoa(retries), "run again"},
 		figure{strconv.Itoa(overruns), "over budget"})
 	return p.render(attempts, r.Machine, &r.Estimate, r.Seconds)
 }
@@ -145,7 +147,7 @@ func (r *Run) attemptOf(test int, measured *record.Record) attempt {
 		a.marks = append(a.marks, "over")
 	}
 	for _, card := range measured.Cards {
-		at := slices.IndexFunc(r.Machine.Cards, func(c Card) bool { return c.UUID == card.UUID })
+		at := slices.IndexFunc(r.Machine.Cards, func(c inventory.Card) bool { return c.UUID == card.UUID })
 		if at >= 0 && measured.Group != record.CPU {
 			a.cards = append(a.cards, cardUse{at, card.PeakMiB})
 		}
@@ -154,7 +156,7 @@ func (r *Run) attemptOf(test int, measured *record.Record) attempt {
 }
 
 // describe fills in the figures of a test: its first budget, against the highest peak of any attempt.
-func (r *row) describe(attempts []attempt, cards []Card) {
+func (r *row) describe(attempts []attempt, cards []inventory.Card) {
 	if len(attempts) == 0 {
 		return
 	}

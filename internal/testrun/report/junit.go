@@ -32,19 +32,25 @@ type junitSuite struct {
 	Cases      []junitCase     `xml:"testcase"`
 }
 
+type junitProperties struct {
+	List []junitProperty `xml:"property"`
+}
+
 type junitProperty struct {
 	Name  string `xml:"name,attr"`
 	Value string `xml:"value,attr"`
 }
 
 type junitCase struct {
-	Name      string        `xml:"name,attr"`
-	Class     string        `xml:"classname,attr"`
-	Time      string        `xml:"time,attr"`
-	Failure   *junitProblem `xml:"failure"`
-	Error     *junitProblem `xml:"error"`
-	Skipped   *junitProblem `xml:"skipped"`
-	SystemErr string        `xml:"system-err,omitempty"`
+	Name       string           `xml:"name,attr"`
+	Class      string           `xml:"classname,attr"`
+	Time       string           `xml:"time,attr"`
+	Properties *junitProperties `xml:"properties"`
+	Flaky      *junitProblem    `xml:"flakyFailure"` // Maven's mark for a pass that followed a failure.
+	Failure    *junitProblem    `xml:"failure"`
+	Error      *junitProblem    `xml:"error"`
+	Skipped    *junitProblem    `xml:"skipped"`
+	SystemErr  string           `xml:"system-err,omitempty"`
 }
 
 type junitProblem struct {
@@ -61,6 +67,9 @@ func (r *Run) JUnit() ([]byte, error) {
 		Timestamp:   r.Start.UTC().Format("2006-01-02T15:04:05"),
 		Properties:  []junitProperty{{"source", r.Source}, {"machine", r.Machine.String()}},
 	}
+	for _, fault := range r.MachineFaults {
+		s.Properties = append(s.Properties, junitProperty{"machine_fault", fault})
+	}
 	for i := range r.Tests {
 		s.add(&r.Tests[i])
 	}
@@ -71,7 +80,12 @@ func (r *Run) JUnit() ([]byte, error) {
 func (s *junitSuite) add(test *Result) {
 	c := junitCase{Name: test.Name, Class: s.Name, Time: fmt.Sprintf("%.3f", test.Seconds()), SystemErr: strings.Join(test.remarks(), "\n")}
 	problem := &junitProblem{Message: cmp.Or(test.Reason, string(test.Verdict))}
+	if test.Confirmation != "" {
+		c.Properties = &junitProperties{[]junitProperty{{"confirmation", string(test.Confirmation)}}}
+	}
 	switch verdict := test.Verdict; {
+	case verdict == suite.Passed && test.Flaky:
+		c.Flaky = &junitProblem{Message: test.EarlierFailure, Type: "flaky"}
 	case verdict == suite.Passed:
 	case verdict == suite.Skipped || verdict == suite.Disabled:
 		c.Skipped = problem

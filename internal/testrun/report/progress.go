@@ -78,8 +78,8 @@ func (p *Progress) Finished(result Result) {
 	p.done++
 	line := fmt.Sprintf("[%*d/%d] %s %7s  %s", len(fmt.Sprint(p.total)), p.done, p.total,
 		p.tag(result.Verdict), formatSeconds(result.Seconds()), phrase.Printable(result.Name))
-	if result.Reason != "" {
-		line += ": " + phrase.Printable(result.Reason)
+	if explanation := result.explanation(); explanation != "" {
+		line += ": " + phrase.Printable(explanation)
 	}
 	p.print(p.lines, line+"\n")
 	if result.Verdict.Failure() {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 	"github.com/gpuci/gpuci/internal/testrun/schedule"
@@ -88,16 +89,18 @@ func verdictOf(r *record.Record) (suite.Verdict, string) {
 }
 
 func machineOf(records []*record.Record) Machine {
-	machine, seen := Machine{Cards: []Card{}}, map[string]bool{}
+	machine, seen := Machine{Cards: []inventory.Card{}}, map[string]bool{}
 	for _, r := range records {
 		for _, card := range r.Cards {
 			if !seen[card.UUID] {
 				seen[card.UUID] = true
-				machine.Cards = append(machine.Cards, Card{card.Index, card.Name, card.UUID, card.CapacityMiB})
+				machine.Cards = append(machine.Cards, card.Card)
 			}
 		}
 	}
-	slices.SortFunc(machine.Cards, func(a, b Card) int { return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.UUID, b.UUID)) })
+	slices.SortFunc(machine.Cards, func(a, b inventory.Card) int {
+		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.UUID, b.UUID))
+	})
 	return machine
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
@@ -28,9 +29,12 @@ type Run struct {
 	Seconds float64   `json:"seconds"`
 	Estimate
 	// Stopped says why the run ended early, if it did.
-	Stopped  string   `json:"stopped,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
-	Tests    []Result `json:"tests"`
+	Stopped string `json:"stopped,omitempty"`
+	// MachineFaults names the cards that failed. The run went on without them.
+	MachineFaults []string `json:"machine_faults,omitempty"`
+	Shard         *Shard   `json:"shard,omitempty"`
+	Warnings      []string `json:"warnings,omitempty"`
+	Tests         []Result `json:"tests"`
 }
 
 // NewRun returns a run with no results yet.
@@ -54,9 +58,26 @@ type Result struct {
 	Verdict suite.Verdict `json:"verdict"`
 	Reason  string        `json:"reason,omitempty"`
 	Log     string        `json:"log,omitempty"` // The path of its output.
-	// Records has one entry for each attempt: none if the test never ran, two after a retry alone.
+
+	Confirmation Confirmation `json:"confirmation,omitempty"`
+	// Flaky says that the test failed, and then passed on a retry that the user asked for.
+	Flaky bool `json:"flaky,omitempty"`
+	// EarlierFailure is what became of an attempt before the one that gives the verdict.
+	EarlierFailure string `json:"earlier_failure,omitempty"`
+	// Records has one entry for each attempt, and none if the test never ran.
 	Records []record.Record `json:"records,omitempty"`
 }
+
+// Confirmation says what became of a failure, timeout or skip that sharing may have caused. It is
+// empty if there was none.
+type Confirmation string
+
+// The confirmations. The values appear in result files.
+const (
+	PassedAlone Confirmation = "passed-alone" // It passed when it ran alone on all the cards.
+	Confirmed   Confirmation = "confirmed"    // It did not pass alone either.
+	Unconfirmed Confirmation = "unconfirmed"  // It was not run alone, since so many others failed alone too.
+)
 
 // Seconds is the time that the test ran, over all attempts.
 func (r *Result) Seconds() float64 {
@@ -69,18 +90,10 @@ func (r *Result) Seconds() float64 {
 
 // Machine is what a run could use. A limit of 0 is unknown.
 type Machine struct {
-	Cards         []Card  `json:"cards"`
-	Jobs          int     `json:"jobs,omitempty"`
-	CPUs          float64 `json:"cpus,omitempty"`
-	HostMemoryMiB int64   `json:"host_memory_mib,omitempty"`
-}
-
-// Card is one GPU. That of a dry run has no name or UUID.
-type Card struct {
-	Index       int    `json:"index"`
-	Name        string `json:"name,omitempty"`
-	UUID        string `json:"uuid,omitempty"`
-	CapacityMiB int64  `json:"capacity_mib"`
+	Cards         []inventory.Card `json:"cards"`
+	Jobs          int              `json:"jobs,omitempty"`
+	CPUs          float64          `json:"cpus,omitempty"`
+	HostMemoryMiB int64            `json:"host_memory_mib,omitempty"`
 }
 
 // Count returns how many tests have the verdict.

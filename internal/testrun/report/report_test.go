@@ -120,7 +120,7 @@ func TestHTMLIsSelfContainedAndKeepsNamesAsText(t *testing.T) {
 }
 
 func TestPlannedTestsThatTouchDoNotOverfillTheCard(t *testing.T) {
-	p := NewPrediction(Machine{Cards: []Card{{CapacityMiB: 1000}}})
+	p := NewPrediction(Machine{Cards: []inventory.Card{{CapacityMiB: 1000}}})
 	p.Seconds, p.Tests = 1, []Planned{
 		{Name: "a", Group: record.Exclusive, Cards: []int{0}, StartSeconds: 0.1, Seconds: 0.2},
 		{Name: "b", Group: record.Exclusive, Cards: []int{0}, StartSeconds: 0.3, Seconds: 0.7},

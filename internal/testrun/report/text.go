@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/size"
 	"github.com/gpuci/gpuci/internal/testrun/record"
@@ -31,8 +32,8 @@ func (m Machine) String() string {
 	var parts []string
 	for i, count := 0, 1; i < len(m.Cards); i, count = i+1, count+1 {
 		card := m.Cards[i]
-		if i+1 == len(m.Cards) || m.Cards[i+1].model() != card.model() {
-			parts, count = append(parts, fmt.Sprintf("%d x %s", count, card.model())), 0
+		if i+1 == len(m.Cards) || model(m.Cards[i+1]) != model(card) {
+			parts, count = append(parts, fmt.Sprintf("%d x %s", count, model(card))), 0
 		}
 	}
 	if m.Jobs > 0 {
@@ -44,7 +45,7 @@ func (m Machine) String() string {
 	return strings.Join(parts, ", ")
 }
 
-func (c Card) model() string {
+func model(c inventory.Card) string {
 	switch {
 	case c.CapacityMiB == 0:
 		return phrase.Printable(c.Name)
@@ -57,16 +58,40 @@ func (c Card) model() string {
 // remarks says what about a test's attempts deserves attention, apart from its verdict.
 func (r *Result) remarks() []string {
 	var remarks []string
-	for i := range r.Records {
-		remarks = append(remarks, remarksOn(&r.Records[i])...)
+	if note := r.note(); note != "" {
+		remarks = append(remarks, note)
+	}
+	for _, attempt := range r.Records {
+		attempt.Retried = attempt.Retried && r.EarlierFailure == "" // The note has said why.
+		remarks = append(remarks, remarksOn(&attempt)...)
 	}
 	return remarks
 }
 
+// note says how the verdict came about, if it took more than one plain attempt.
+func (r *Result) note() string {
+	switch {
+	case r.Confirmation == PassedAlone:
+		return "passed alone; while sharing it " + r.EarlierFailure
+	case r.Flaky:
+		return "flaky: an earlier attempt " + r.EarlierFailure
+	case r.Confirmation == Confirmed:
+		return "confirmed alone"
+	case r.Confirmation == Unconfirmed:
+		return "not confirmed alone"
+	}
+	return ""
+}
+
 func remarksOn(r *record.Record) []string {
 	var remarks []string
-	if r.Retried {
+	switch {
+	case r.MachineFault != "":
+		remarks = append(remarks, "was cut short by a machine fault: "+r.MachineFault)
+	case r.Retried && r.OutOfMemory != "":
 		remarks = append(remarks, "ran out of GPU memory beside other tests, and was run again alone")
+	case r.Retried:
+		remarks = append(remarks, "did not pass, and was run again")
 	}
 	if peak, _ := r.PeakMiB(); r.Overran() {
 		remarks = append(remarks, fmt.Sprintf("used %s, over its budget of %s", size.FormatMiB(peak), size.FormatMiB(r.BudgetMiB)))

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/size"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 )
@@ -51,7 +52,7 @@ type bar struct {
 }
 
 // lanes lays out a chart for each card, one for tests with no card and one for waits.
-func lanes(attempts []attempt, cards []Card, seconds float64) []lane {
+func lanes(attempts []attempt, cards []inventory.Card, seconds float64) []lane {
 	onCard := make([][]*bar, len(cards))
 	var onCPU, waiting []*bar
 	for i := range attempts {
@@ -104,7 +105,7 @@ func (a *attempt) barOn(use cardUse, capacity int64) *bar {
 	return b
 }
 
-func cardLane(card Card, bars []*bar, seconds float64) lane {
+func cardLane(card inventory.Card, bars []*bar, seconds float64) lane {
 	capacity := max(card.CapacityMiB, 1)
 	top := place(bars, capacity, seconds)
 	var reserved, used float64
@@ -113,7 +114,7 @@ func cardLane(card Card, bars []*bar, seconds float64) lane {
 		reserved, used = reserved+share, used+share*b.filled
 	}
 	l := lane{
-		Title: fmt.Sprintf("GPU %d: %s", card.Index, card.model()), Pixels: cardPixels, Bars: bars,
+		Title: fmt.Sprintf("GPU %d: %s", card.Index, model(card)), Pixels: cardPixels, Bars: bars,
 		Note: fmt.Sprintf("over the run, %.0f%% of its memory was reserved; known peaks come to %.0f%%", reserved, used),
 	}
 	if top > capacity {

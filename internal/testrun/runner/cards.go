@@ -3,39 +3,39 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
+	"os"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/gpu"
-	"github.com/gpuci/gpuci/internal/size"
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/testrun/execute"
-	"github.com/gpuci/gpuci/internal/testrun/report"
 	"github.com/gpuci/gpuci/internal/testrun/rules"
 	"github.com/gpuci/gpuci/internal/testrun/schedule"
 )
 
-// residentPart is the most of a card that a stranger may hold and be taken for a resident, such as a
-// display server, which the plan leaves room for. A larger one is expected to leave.
+// residentPart is the most of a card that a program outside gpuci may hold and be taken for a
+// resident, such as a display server, which the plan leaves room for. A larger one is expected to leave.
 const residentPart = 10
+
+var errNoCards = errors.New("the job has no GPU: the driver reports none, or CUDA_VISIBLE_DEVICES hides them all")
 
 // cardSet is the same cards as the driver, the report and the plan know them.
 type cardSet struct {
-	real      []*gpu.Device // Empty for imagined cards.
-	described []report.Card
+	real      []*gpu.Device // Empty for the cards of a dry run.
+	described []inventory.Card
 	planned   []schedule.Card
 }
 
 // cardsFor returns the job's cards. A suite that needs none runs without a driver.
-func (o *Options) cardsFor(ctx context.Context, host *execute.Host, needs []rules.Rule) (cardSet, error) {
-	none := cardSet{described: []report.Card{}}
-	if o.unmanaged {
+func (o *Options) cardsFor(ctx context.Context, host *execute.Host, needs []need) (cardSet, error) {
+	none := cardSet{described: []inventory.Card{}}
+	if o.noCards {
 		return none, nil
 	}
-	cards, err := jobCards(host)
+	cards, err := jobCards(ctx, host)
 	switch {
-	case !slices.ContainsFunc(needs, func(rule rules.Rule) bool { return rule.Group != rules.CPU }):
+	case !slices.ContainsFunc(needs, func(n need) bool { return n.Group != rules.CPU }):
 		if err != nil {
 			return none, nil
 		}
@@ -55,56 +55,54 @@ func (o *Options) cardsFor(ctx context.Context, host *execute.Host, needs []rule
 	return cards, nil
 }
 
-func jobCards(host *execute.Host) (set cardSet, err error) {
-	if set.real, err = host.Cards(); err == nil && len(set.real) == 0 {
-		err = errors.New("the job has no GPU: the driver reports none, or CUDA_VISIBLE_DEVICES hides them all")
-	}
+func jobCards(ctx context.Context, host *execute.Host) (set cardSet, err error) {
+	set.real, err = usableCards(ctx, host)
 	for _, card := range set.real {
-		set.described = append(set.described, report.Card{Index: card.Index, Name: card.Name, UUID: card.UUID, CapacityMiB: card.CapacityMiB})
+		set.described = append(set.described, card.Card)
 		set.planned = append(set.planned, schedule.Card{MemoryMiB: card.CapacityMiB, Alone: !host.Shareable(card)})
 	}
 	return set, err
 }
 
-// CardSizes lists the memory of imagined cards, in MiB. It is a pflag.Value.
-type CardSizes []int64
-
-// Set adds the cards of a list such as "2x16GiB,40GiB".
-func (c *CardSizes) Set(text string) error {
-	for item := range strings.SplitSeq(text, ",") {
-		count := 1
-		if times, rest, found := strings.Cut(strings.NewReplacer("X", "x", "×", "x").Replace(item), "x"); found {
-			count, _ = strconv.Atoi(strings.TrimSpace(times))
-			item = rest
+// usableCards returns at least one card, or an error. It returns at once when ctx ends, since loading
+// a driver can take a minute.
+func usableCards(ctx context.Context, host *execute.Host) ([]*gpu.Device, error) {
+	var cards []*gpu.Device
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		cards, err = host.UsableCards()
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, errors.New("interrupted while loading the driver")
+	case err := <-done:
+		if err != nil || len(cards) > 0 {
+			return cards, err
 		}
-		mib, err := size.ParseMiB(item)
-		switch {
-		case err != nil:
-			return err
-		case mib == 0 || mib > rules.MaxMemoryMiB:
-			return fmt.Errorf("no card has %s of memory", strings.TrimSpace(item))
-		case count < 1 || count > rules.MaxGPUs-len(*c):
-			return fmt.Errorf("write from 1 to %d cards, such as 2x16GiB", rules.MaxGPUs)
-		}
-		*c = append(*c, slices.Repeat([]int64{mib}, count)...)
 	}
-	return nil
+	if faults := host.Faults(); len(faults) > 0 {
+		return nil, faults[0]
+	}
+	return nil, errNoCards
 }
 
-func (c *CardSizes) String() string {
-	var items []string
-	for _, mib := range *c {
-		items = append(items, size.FormatMiB(mib))
-	}
-	return strings.Join(items, ",")
+// maskHidesCards reports whether a working driver's cards may only be hidden from the job.
+func maskHidesCards(err error) bool {
+	_, masked := os.LookupEnv(gpu.MaskVariable)
+	return masked && errors.Is(err, errNoCards)
 }
 
-// Type names the value in help.
-func (c *CardSizes) Type() string { return "SIZES" }
+// othersWait reports whether anything waits in the ledger for the job's cards.
+func othersWait(ctx context.Context, host *execute.Host) bool {
+	survey, err := host.Survey(ctx)
+	return err == nil && len(survey.Waiters) > 0
+}
 
-func (c *CardSizes) imagine() (set cardSet) {
-	for i, mib := range *c {
-		set.described = append(set.described, report.Card{Index: i, CapacityMiB: mib})
+func describedCards(sizes cli.CardSizes) (set cardSet) {
+	for i, mib := range sizes {
+		set.described = append(set.described, inventory.Card{Index: i, CapacityMiB: mib})
 		set.planned = append(set.planned, schedule.Card{MemoryMiB: mib})
 	}
 	return set

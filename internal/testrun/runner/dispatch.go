@@ -2,66 +2,131 @@ package runner
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/testrun/execute"
-	"github.com/gpuci/gpuci/internal/testrun/record"
 	"github.com/gpuci/gpuci/internal/testrun/report"
 	"github.com/gpuci/gpuci/internal/testrun/schedule"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
 
 // reconsiderEvery is how often the queue is asked again while no test ends.
-const reconsiderEvery = 250 * time.Millisecond
+const reconsiderEvery = 100 * time.Millisecond
 
 // dispatcher starts tests as the queue releases them. Its state belongs to the goroutine of
-// dispatch; the tests' goroutines send it work through inbox.
+// dispatch; the attempts' goroutines send it work through inbox. A task is a selected test's index.
 type dispatcher struct {
 	*workload
 	options *Options
 	host    *execute.Host
-	cards   []*gpu.Device
-	logs    *logFolder
+	front   Suite
 	run     *report.Run
 
-	queue   *schedule.Queue
-	inbox   chan func()
-	running int
-	begun   map[string]bool // Fixtures that have something to clean up.
-	fault   error
+	cards  []*gpu.Device
+	lost   []bool // By card.
+	states []testState
+	taskOf map[int]int // By the front end's index.
 
-	// cancelTests stops the running tests, but for the cleanups.
-	cancelTests context.CancelFunc
+	queue    *schedule.Queue
+	pool     *pool
+	doubts   confirmations
+	inbox    chan func()
+	began    time.Time
+	running  int
+	launches int             // Attempts so far. One that sees this change has had company.
+	alone    bool            // A confirmation is running.
+	left     int             // Tests with no final result.
+	begun    map[string]bool // Fixtures that have something to clean up.
+	faults   []error
+
+	// Cleanups of fixtures run under ctx, and all other tests under testsCtx.
+	ctx, testsCtx context.Context
+	cancelTests   context.CancelFunc
+}
+
+// testState is what the dispatcher keeps of a test between its attempts.
+type testState struct {
+	index   int // In the front end's list.
+	logPath string
+	arrived bool
+
+	attempts, retries, passes, moves int
+	why                              string // The reason for the next attempt.
+}
+
+func newDispatcher(w *workload, options *Options, host *execute.Host, cards []*gpu.Device, front Suite, indices []int, logs []string) *dispatcher {
+	d := &dispatcher{
+		workload: w, options: options, host: host, front: front, cards: cards, lost: make([]bool, len(cards)),
+		taskOf: make(map[int]int, len(indices)), queue: w.plan.Queue(), pool: newPool(host, cards, w.machine, options),
+		doubts: confirmations{limit: options.ConfirmLimit}, left: len(w.tests), begun: map[string]bool{},
+		inbox: make(chan func(), 2*min(w.machine.Jobs, len(w.tests))),
+	}
+	if front.Starter == nil {
+		d.front.Starter = processStarter{host}
+	}
+	for task, index := range indices {
+		d.taskOf[index] = task
+		d.states = append(d.states, testState{index: index, logPath: logs[task], arrived: front.Arrivals == nil})
+	}
+	return d
 }
 
 func (d *dispatcher) dispatch(ctx context.Context) error {
-	testsCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	d.cancelTests, d.queue, d.begun = cancel, d.plan.Queue(), map[string]bool{}
-	d.inbox = make(chan func(), 2*min(d.machine.Jobs, len(d.tests)))
+	d.ctx, d.began = ctx, time.Now()
+	d.testsCtx, d.cancelTests = context.WithCancel(ctx)
+	defer d.cancelTests()
+	defer d.pool.closeIfIdle()
 	d.run.Tests = make([]report.Result, len(d.tests))
+	d.retireFailedCards()
 	ticker := time.NewTicker(reconsiderEvery)
 	defer ticker.Stop()
-	for began := time.Now(); ; {
+	for d.left > 0 {
 		if ctx.Err() != nil {
 			d.stop("interrupted")
 		}
-		starts := d.queue.Next(time.Since(began).Seconds())
-		for _, start := range starts {
-			d.start(ctx, testsCtx, start)
+		if d.run.Stopped != "" {
+			d.cancelArrivals("the run stopped before it started")
 		}
-		switch {
-		case len(starts) > 0: // Some may have ended without running.
-		case d.running == 0:
-			return d.fault
-		default:
+		if !d.advance() && d.left > 0 {
+			d.pool.closeIfIdle()
 			d.receive(ticker.C)
 		}
 	}
+	d.retireFailedCards()
+	return errors.Join(d.faults...)
+}
+
+func (d *dispatcher) now() float64 { return time.Since(d.began).Seconds() }
+
+// advance starts what can start, and reports whether it did anything. Confirmations need an idle
+// machine, so they wait until the queue has nothing more to give, and then run in a row. With
+// --fail-fast the answer is wanted at once, so the queue waits for them instead.
+func (d *dispatcher) advance() bool {
+	holdQueue := d.alone || len(d.doubts.waiting) > 0 && (d.options.FailFast || d.front.ConfirmAtOnce || d.doubts.underWay)
+	if !holdQueue {
+		if d.front.SelfLeased {
+			d.queue.AdmitUnknown(d.machine.Jobs)
+		} else {
+			d.queue.AdmitUnknown(d.pool.room())
+		}
+		starts := d.queue.Next(d.now())
+		for _, start := range starts {
+			d.start(start)
+		}
+		if len(starts) > 0 {
+			return true
+		}
+	}
+	if d.running > 0 || len(d.doubts.waiting) == 0 {
+		return false
+	}
+	d.pool.closeIfIdle()
+	d.confirmNext()
+	return true
 }
 
 // receive waits for news, and takes all that there is: tests that end together free room together.
@@ -69,52 +134,77 @@ func (d *dispatcher) receive(timeout <-chan time.Time) {
 	select {
 	case work := <-d.inbox:
 		work()
+	case arrival, open := <-d.front.Arrivals:
+		d.arrive(arrival, open)
 	case <-timeout:
 	}
-	for len(d.inbox) > 0 {
-		(<-d.inbox)()
+	for {
+		select {
+		case work := <-d.inbox:
+			work()
+		case arrival, open := <-d.front.Arrivals:
+			d.arrive(arrival, open)
+		default:
+			return
+		}
 	}
 }
 
-func (d *dispatcher) start(ctx, testsCtx context.Context, start schedule.Start) {
-	test := &d.tests[start.Task]
-	if len(test.Fixtures.Cleanup) == 0 {
-		ctx = testsCtx
-	}
-	if verdict, reason := d.obstacle(ctx, test); verdict != "" {
-		d.finish(start.Task, report.Result{Name: test.Name, Verdict: verdict, Reason: reason}, nil)
+func (d *dispatcher) arrive(arrival Arrival, open bool) {
+	if !open {
+		d.cancelArrivals("it never became ready to run")
 		return
 	}
+	task, selected := d.taskOf[arrival.Test]
+	if !selected || d.states[task].arrived {
+		return
+	}
+	d.states[task].arrived = true
+	if arrival.Outcome == nil {
+		d.queue.Open(task)
+		return
+	}
+	d.absorb(task, *arrival.Outcome)
+	d.finish(task)
+}
+
+func (d *dispatcher) cancelArrivals(reason string) {
+	if d.front.Arrivals == nil {
+		return
+	}
+	d.front.Arrivals = nil
+	for task := range d.states {
+		if !d.states[task].arrived {
+			d.finishAs(task, suite.Canceled, reason)
+		}
+	}
+}
+
+func (d *dispatcher) start(start schedule.Start) {
+	if verdict, reason := d.obstacle(start.Task); verdict != "" {
+		d.finishAs(start.Task, verdict, reason)
+		return
+	}
+	test := &d.tests[start.Task]
 	for _, fixture := range slices.Concat(test.Fixtures.Setup, test.Fixtures.Required) {
 		d.begun[fixture] = true
 	}
-	j := &job{
-		test: test, need: d.needOf(start.Task, start.Cards), logPath: d.logs.paths[start.Task],
-		timeout: test.TimeLimit(d.options.Timeout),
-		started: func() { d.inbox <- func() { d.options.Started(test.Name) } },
-		note:    func(text string) { d.inbox <- func() { d.options.Note(test.Name + ": " + text) } },
-	}
-	for _, card := range start.Cards {
-		j.cards = append(j.cards, d.cards[card])
-	}
-	d.running++
-	go func() {
-		result, fault := j.run(ctx, d.host)
-		d.inbox <- func() {
-			d.running--
-			d.finish(start.Task, result, fault)
-		}
-	}()
+	d.launch(start, false)
 }
 
 // obstacle returns the verdict of a test that is due but must not run, or "".
-func (d *dispatcher) obstacle(ctx context.Context, test *suite.Test) (suite.Verdict, string) {
-	owesCleanup := slices.ContainsFunc(test.Fixtures.Cleanup, func(fixture string) bool { return d.begun[fixture] })
+func (d *dispatcher) obstacle(task int) (suite.Verdict, string) {
+	test := &d.tests[task]
 	switch {
 	case test.Disabled:
 		return suite.Disabled, ""
-	case ctx.Err() != nil || d.run.Stopped != "" && !owesCleanup:
+	case d.stoppedFor(test):
+		if d.states[task].attempts > 0 {
+			return suite.Canceled, "the run stopped before its next attempt"
+		}
 		return suite.Canceled, "the run stopped before it started"
+	case d.lacksCards(task):
+		return suite.Canceled, "too few of the job's cards still work"
 	}
 	// As in CTest, a setup that was skipped or disabled is no bar.
 	failed := slices.DeleteFunc(slices.Clone(test.Requires), func(name string) bool {
@@ -127,21 +217,45 @@ func (d *dispatcher) obstacle(ctx context.Context, test *suite.Test) (suite.Verd
 	return "", ""
 }
 
-func (d *dispatcher) finish(task int, result report.Result, fault error) {
-	if d.options.unmanaged {
-		unmeasure(result.Records)
+// stoppedFor reports whether the run has stopped for a test. Only an interrupt stops the cleanup of
+// a fixture that is in use.
+func (d *dispatcher) stoppedFor(test *suite.Test) bool {
+	owesCleanup := slices.ContainsFunc(test.Fixtures.Cleanup, func(fixture string) bool { return d.begun[fixture] })
+	return d.ctx.Err() != nil || d.run.Stopped != "" && !owesCleanup
+}
+
+// absorb makes an outcome the test's result so far.
+func (d *dispatcher) absorb(task int, outcome Outcome) {
+	if d.options.noCards {
+		unmeasure(outcome.Records)
 	}
-	d.run.Tests[task] = result
+	result := &d.run.Tests[task]
+	result.Verdict, result.Reason = outcome.Verdict, outcome.Reason
+	result.Records = append(result.Records, outcome.Records...)
+	if outcome.Log != "" {
+		result.Log = outcome.Log
+	}
+}
+
+func (d *dispatcher) finishAs(task int, verdict suite.Verdict, reason string) {
+	d.absorb(task, Outcome{Verdict: verdict, Reason: reason})
+	d.finish(task)
+}
+
+// finish makes the test's result final.
+func (d *dispatcher) finish(task int) {
+	result := &d.run.Tests[task]
+	result.Name = d.tests[task].Name
+	d.left--
 	d.queue.Done(task)
-	switch {
-	case fault != nil && d.fault == nil:
-		d.fault = fmt.Errorf("%s: %w", result.Name, fault)
-		d.stop(fault.Error())
-	case d.options.FailFast && result.Verdict.Failure():
+	if d.options.FailFast && result.Verdict.Failure() {
 		d.stop("--fail-fast after " + result.Name)
 	}
-	if result.Verdict != suite.Canceled || result.Log != "" {
-		d.options.Finished(result)
+	if result.Verdict != suite.Canceled || d.states[task].attempts > 0 {
+		d.options.Finished(*result)
+	}
+	if d.front.Finished != nil {
+		d.front.Finished(d.states[task].index, *result)
 	}
 }
 
@@ -149,12 +263,5 @@ func (d *dispatcher) stop(reason string) {
 	if d.run.Stopped == "" {
 		d.run.Stopped = reason
 		d.cancelTests()
-	}
-}
-
-// unmeasure keeps the times of runs that had no lease, and so say nothing about the cards.
-func unmeasure(records []record.Record) {
-	for i := range records {
-		records[i].Cards, records[i].Method, records[i].Distrust = []record.Card{}, record.Unmeasured, "gpuci was turned off"
 	}
 }

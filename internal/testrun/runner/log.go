@@ -17,23 +17,21 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
 
-// logFolder holds the path of each test's log.
-type logFolder struct{ paths []string }
-
-func newLogFolder(dir string, tests []suite.Test) (*logFolder, error) {
+// logPaths makes the folder for logs, and returns the path of each test's.
+func logPaths(dir string, tests []suite.Test) ([]string, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, exit.Usagef("cannot make the folder for logs: %w", err)
 	}
-	folder, taken := &logFolder{}, map[string]bool{}
+	paths, taken := make([]string, len(tests)), map[string]bool{}
 	for i := range tests {
 		name := logName(tests[i].Name)
 		for taken[strings.ToLower(name)] {
 			name += "_"
 		}
 		taken[strings.ToLower(name)] = true
-		folder.paths = append(folder.paths, filepath.Join(dir, name+".log"))
+		paths[i] = filepath.Join(dir, name+".log")
 	}
-	return folder, nil
+	return paths, nil
 }
 
 var unsafeInFileName = regexp.MustCompile(`^[.-]+|[^A-Za-z0-9._-]+`)
@@ -71,6 +69,16 @@ func createLog(path string) (*testLog, error) {
 			return &testLog{file: file}, err
 		}
 	}
+}
+
+// reopenLog continues the log of a test's earlier attempts.
+func reopenLog(path string) (*testLog, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	return &testLog{file: file, size: size, err: err}, nil
 }
 
 func (l *testLog) Write(chunk []byte) (int, error) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/gpuci/gpuci/internal/document"
@@ -20,6 +21,7 @@ import (
 const (
 	DefaultOutputDir = "gpuci-results"
 	DefaultProfile   = "gpu_profile.json"
+	resultsFile      = "results.json"
 )
 
 // Outputs are the files that a run leaves. Each has a default.
@@ -49,15 +51,36 @@ func (o Outputs) open(shard Shard, firstRun bool) (*Outputs, error) {
 			o.Profile = DefaultProfile
 		}
 	}
-	if _, err := o.loadProfile(); err != nil {
-		return nil, err
+	if o.Profile != "" {
+		if err := profile.Check(o.Profile); err != nil {
+			return nil, err
+		}
 	}
 	for _, file := range [][2]string{{"--output-dir", o.results()}, {"--junit", o.JUnit}, {"--html", o.HTML}, {"--profile", o.Profile}} {
 		if err := checkWritable(file[1]); err != nil {
 			return nil, exit.Usagef("%s: %w", file[0], err)
 		}
 	}
+	for _, path := range []string{o.results(), o.JUnit, o.HTML} {
+		if err := removeStale(path); err != nil {
+			return nil, exit.Usagef("cannot remove the results of an earlier run: %w", err)
+		}
+	}
 	return &o, nil
+}
+
+// removeStale removes a file that an earlier run wrote. A link stays, and its target is emptied.
+func removeStale(path string) error {
+	if target, err := os.Stat(path); err != nil || !target.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") {
+		return nil
+	}
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.Truncate(path, 0)
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func checkWritable(path string) error {
@@ -79,17 +102,17 @@ func checkWritable(path string) error {
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
-func (o *Outputs) results() string   { return filepath.Join(o.Dir, "results.json") }
+func (o *Outputs) results() string   { return filepath.Join(o.Dir, resultsFile) }
 func (o *Outputs) logDir() string    { return filepath.Join(o.Dir, "logs") }
 func (o *Outputs) recordDir() string { return filepath.Join(o.Dir, "records") }
 
 // write saves every file that it can, and returns a notice of where they are.
-func (o *Outputs) write(run *report.Run) (notice string, err error) {
+func (o *Outputs) write(run *report.Run, filtered bool) (notice string, err error) {
 	writers := []func() error{
 		func() error { return document.WriteJSON(o.results(), run) },
 		func() error { return render(o.JUnit, run.JUnit) },
 		func() error { return render(o.HTML, run.HTML) },
-		func() error { return o.updateProfile(run.Records()) },
+		func() error { return o.updateProfile(run.Records(), filtered) },
 	}
 	errs := make([]error, len(writers))
 	var wg sync.WaitGroup
@@ -139,22 +162,9 @@ func (o *Outputs) removeRecords() error {
 	return nil
 }
 
-// updateProfile reads the file anew, since another shard may have written it during the run.
-func (o *Outputs) updateProfile(records []*record.Record) error {
+func (o *Outputs) updateProfile(records []*record.Record, filtered bool) error {
 	if o.Profile == "" || len(records) == 0 {
 		return nil
 	}
-	p, err := o.loadProfile()
-	if err != nil {
-		return err
-	}
-	p.Add(records...)
-	return p.Save(o.Profile)
-}
-
-func (o *Outputs) loadProfile() (*profile.Profile, error) {
-	if _, err := os.Stat(o.Profile); err != nil {
-		return profile.New(), nil
-	}
-	return profile.Load(o.Profile)
+	return profile.AddRecords(o.Profile, records, filtered)
 }

@@ -1,8 +1,11 @@
 package runner
 
 import (
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,8 +15,9 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/report"
 )
 
-// Report writes the HTML page of a run that has ended, and returns the run. paths are either one
-// results.json, or folders of records such as bazel-testlogs; see report.FromRecords for maxGap.
+// Report writes the HTML page of a run that has ended, and returns the run. paths are one
+// results.json, the results of all the shards of a run, or folders of records such as bazel-testlogs;
+// see report.FromRecords for maxGap.
 func Report(paths []string, maxGap time.Duration, output string) (*report.Run, error) {
 	run, err := rebuild(paths, maxGap)
 	if err != nil {
@@ -23,10 +27,47 @@ func Report(paths []string, maxGap time.Duration, output string) (*report.Run, e
 }
 
 func rebuild(paths []string, maxGap time.Duration) (*report.Run, error) {
-	if info, err := os.Stat(paths[0]); err == nil && len(paths) == 1 && !info.IsDir() &&
-		filepath.Ext(paths[0]) == ".json" && !record.IsFileName(paths[0]) {
-		return report.Load(paths[0])
+	files, named := resultFiles(paths)
+	runs := make([]*report.Run, len(files))
+	for i, file := range files {
+		var err error
+		if runs[i], err = report.Load(file); err != nil {
+			return nil, err
+		}
 	}
+	sharded := slices.ContainsFunc(runs, func(run *report.Run) bool { return run.Shard != nil })
+	switch {
+	case len(paths) == 1 && len(runs) == 1 && (named || sharded && filepath.Dir(files[0]) == filepath.Clean(paths[0])):
+		if shard := runs[0].Shard; shard != nil && shard.Count > 1 {
+			runs[0].Warnings = append(runs[0].Warnings, fmt.Sprintf("this is only shard %d of %d", shard.Index, shard.Count))
+		}
+		return runs[0], nil
+	case sharded || named:
+		return report.Merge(runs, files)
+	}
+	return fromRecords(paths, maxGap)
+}
+
+// resultFiles returns the results.json files that the paths name, or that lie in those folders or
+// directly below them. named reports whether any was given as a file.
+func resultFiles(paths []string) (files []string, named bool) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() && filepath.Ext(path) == ".json" && !record.IsFileName(path) {
+			files, named = append(files, path), true
+			continue
+		}
+		below, _ := fs.Glob(os.DirFS(path), "*/"+resultsFile)
+		if len(below) == 0 {
+			below, _ = fs.Glob(os.DirFS(path), resultsFile)
+		}
+		for _, file := range below {
+			files = append(files, filepath.Join(path, file))
+		}
+	}
+	return files, named
+}
+
+func fromRecords(paths []string, maxGap time.Duration) (*report.Run, error) {
 	records, err := collect.Records(paths...)
 	if err != nil {
 		return nil, err

@@ -1,8 +1,14 @@
-// Package runner runs a whole suite on the job's cards, in the order that package schedule plans.
+// Package runner is the engine that runs a suite on shared GPUs:
 //
-// The plan only decides when to ask: every test still takes its lease through package execute, so
-// a run is safe beside other jobs. The suite's own terms (dependencies, fixtures, locks) are kept.
-// Run is the engine, which the profiler uses too; Session is the gpuci-runner command around it.
+//	tests -> rules -> order -> lease -> start -> verdict -> record
+//
+// Package schedule decides the order, and package execute takes the leases and measures. This
+// package drives them, decides which verdicts need another attempt, and writes the results. Front
+// ends differ only in their Starter: a child process by default, a warm worker for pytest, and a
+// gate for Bazel.
+//
+// Run is the bare loop. A Session adds what a command needs around it: rules or a cache, shards,
+// progress, result files and an exit status.
 package runner
 
 import (
@@ -15,49 +21,74 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
 
-// Options say how to run a suite. Only LogDir must be set.
+// DefaultConfirmLimit is the default of Options.ConfirmLimit.
+const DefaultConfirmLimit = 5
+
+// Known is what a run knows of a test before it starts.
+type Known struct {
+	// Rule is what the test needs. Unless it was Measured, only the rule's expectations count.
+	Rule     rules.Rule
+	Measured bool
+	Failed   bool // It failed in its latest run, so it goes first.
+	Skips    bool // It skipped itself although it had all the cards.
+}
+
+// Options configure Run. The zero value runs each test exclusively, once.
 type Options struct {
-	// Rule gives a test's rule and whether it has one, as rules.Set.Lookup does. Paddle's labels
-	// are applied on top of it.
-	Rule func(name string) (rules.Rule, bool)
+	// Known says what is known of a test. Paddle's labels are applied on top of its rule.
+	Known func(name string) Known
 	// UnmeasuredGPUs is how many cards a test with no rule gets; 0 for all.
 	UnmeasuredGPUs int
+	// ShareUnmeasured runs tests with no rule beside each other, if the driver can tell them apart.
+	ShareUnmeasured bool
 
 	// Limits on what runs at once; 0 takes this machine's.
 	Jobs          int
 	CPUs          float64
 	HostMemoryMiB int64
 
+	// Confirm runs a test once more, alone on all the cards, if sharing may have caused its failure
+	// or its skip. ConfirmLimit bounds the cost of that; see confirmations.
+	Confirm      bool
+	ConfirmLimit int
+	Retries      int // How many more attempts a failed test gets.
+	Repeat       int // How many times a test must pass; 0 counts as 1.
+
 	Timeout  time.Duration // For tests that set none; 0 for no limit.
 	FailFast bool          // The first failure cancels the rest, all but fixtures' cleanups.
 	LogDir   string        // Gets one log for each test.
 
-	// The callbacks are made one at a time. Finished is not called for a test that was canceled
-	// before it was due.
+	// The callbacks are made one at a time. Finished gets a test's final result, unless the test was
+	// canceled before it was due.
 	Started  func(name string)
 	Finished func(report.Result)
 	Note     func(line string) // Warnings, retries and long waits.
 
-	unmanaged bool // gpuci is turned off: no test is given, or waits for, a card.
+	noCards    bool // No test is given, or waits for, a card.
+	hidesCards bool // Tests of the cpu group see no card.
 }
 
-// Run runs the tests and returns a result for each, in their order. If ctx ends, running tests are
-// stopped and the rest are canceled, with no error. An error is a fault of the machine; the run is
-// nil only if that was found before any test started.
+// Run runs the tests as child processes, and returns a result for each, in their order. If ctx ends,
+// running tests are stopped and the rest are canceled, with no error. An error is a fault of the
+// machine; the run is nil only if that was found before any test started.
 func Run(ctx context.Context, host *execute.Host, tests []suite.Test, options Options) (*report.Run, error) {
+	return run(ctx, host, Suite{Tests: tests}, wholeSuite(tests), options)
+}
+
+func run(ctx context.Context, host *execute.Host, front Suite, chosen selection, options Options) (*report.Run, error) {
 	start := time.Now()
 	options = options.withDefaults()
-	needs := options.needsOf(tests)
+	needs := options.needsOf(chosen.tests)
 	cards, err := options.cardsFor(ctx, host, needs)
 	if err != nil {
 		return nil, err
 	}
-	logs, err := newLogFolder(options.LogDir, tests)
+	logs, err := logPaths(options.LogDir, chosen.tests)
 	if err != nil {
 		return nil, err
 	}
-	w := newWorkload(tests, needs, &options, cards.planned)
-	d := &dispatcher{workload: w, options: &options, host: host, cards: cards.real, logs: logs}
+	w := newWorkload(chosen.tests, needs, &options, cards.planned, front.Arrivals != nil)
+	d := newDispatcher(w, &options, host, cards.real, front, chosen.indices, logs)
 	d.run = report.NewRun(w.describe(cards.described), start)
 	d.run.Warnings = w.warnings()
 	for _, warning := range d.run.Warnings {
@@ -70,8 +101,8 @@ func Run(ctx context.Context, host *execute.Host, tests []suite.Test, options Op
 }
 
 func (o Options) withDefaults() Options {
-	if o.Rule == nil {
-		o.Rule = (*rules.Set)(nil).Lookup
+	if o.Known == nil {
+		o.Known = knownFrom(nil)
 	}
 	if o.Started == nil {
 		o.Started = func(string) {}
@@ -82,5 +113,16 @@ func (o Options) withDefaults() Options {
 	if o.Note == nil {
 		o.Note = func(string) {}
 	}
+	if o.ConfirmLimit == 0 {
+		o.ConfirmLimit = DefaultConfirmLimit
+	}
 	return o
+}
+
+// knownFrom looks tests up in a set of rules, which may be nil.
+func knownFrom(set *rules.Set) func(string) Known {
+	return func(name string) Known {
+		rule, measured := set.Lookup(name)
+		return Known{Rule: rule, Measured: measured}
+	}
 }

@@ -2,11 +2,13 @@ package runner
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/testrun/report"
 	"github.com/gpuci/gpuci/internal/testrun/rules"
 	"github.com/gpuci/gpuci/internal/testrun/schedule"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
@@ -38,12 +40,14 @@ func (s *Shard) String() string {
 // Type names the value in help.
 func (s *Shard) Type() string { return "I/N" }
 
-// of returns the shard's tests. It looks at the suite and the rules alone, never at this machine,
-// so that all shards agree. cardMiB is the size of the card that the rules were made for, or 0.
-func (s *Shard) of(tests []suite.Test, options *Options, cardMiB int64) []suite.Test {
-	if s.Count == 0 {
-		return tests
+// of returns the shard's tests, and its description for the results. It looks at the suite and at
+// rules that all shards have, which may be nil, and never at this machine, so that all shards agree.
+func (s *Shard) of(tests []suite.Test, common *rules.Set, unmeasuredGPUs int) ([]suite.Test, *report.Shard) {
+	var cardMiB int64
+	if common != nil {
+		cardMiB = common.CardMemoryMiB
 	}
+	options := Options{Known: knownFrom(common), UnmeasuredGPUs: unmeasuredGPUs}
 	costs := costsOf(tests, options.needsOf(tests), cardMiB)
 	units := suite.Units(tests)
 	unitCosts := make([]schedule.Cost, len(units))
@@ -53,15 +57,20 @@ func (s *Shard) of(tests []suite.Test, options *Options, cardMiB int64) []suite.
 		}
 	}
 	var mine [][]*suite.Test
+	digest := sha256.New()
 	for i, shard := range schedule.Shard(unitCosts, s.Count) {
 		if shard == s.Index-1 {
 			mine = append(mine, units[i])
 		}
+		for _, test := range units[i] {
+			_, _ = fmt.Fprintf(digest, "%d/%d %q\n", shard+1, s.Count, test.Name)
+		}
 	}
-	return suite.Part(tests, mine)
+	part := suite.Part(tests, mine)
+	return part, &report.Shard{Index: s.Index, Count: s.Count, Tests: len(part), Plan: fmt.Sprintf("%.8x", digest.Sum(nil))}
 }
 
-func costsOf(tests []suite.Test, needs []rules.Rule, cardMiB int64) map[string]schedule.Cost {
+func costsOf(tests []suite.Test, needs []need, cardMiB int64) map[string]schedule.Cost {
 	allCards := 1
 	for _, rule := range needs {
 		cardMiB, allCards = max(cardMiB, rule.MemoryMiB), max(allCards, rule.GPUs)

@@ -44,7 +44,7 @@ func (p *problem) bounds() []Bound {
 	}
 	if held := p.lockSeconds(); len(held) > 0 {
 		most := slices.Max(held)
-		bounds = append(bounds, Bound{Resource: Lock, Seconds: most, Lock: p.lockNames[slices.Index(held, most)]})
+		bounds = append(bounds, Bound{Resource: Lock, Seconds: most, Lock: p.semaphores[slices.Index(held, most)].name})
 	}
 	slices.SortStableFunc(bounds, func(a, b Bound) int { return cmp.Compare(b.Seconds, a.Seconds) })
 	return bounds
@@ -83,7 +83,7 @@ func (p *problem) sharesOf(task int) shares {
 			}
 		}
 		ofCards := float64(d.cards) / float64(len(p.idle.cards))
-		memory, busy = float64(d.cards*least)/capacity, ofCards*float64(d.busy)/fullyBusy
+		memory, busy = float64(d.cards*least+d.extra)/capacity, ofCards*float64(d.busy)/fullyBusy
 		if overHalf {
 			whole = ofCards
 		}

@@ -1,34 +1,52 @@
 package schedule
 
-import "container/heap"
+import (
+	"container/heap"
+	"slices"
+)
 
-// lockTable holds each lock's state. A task that finds a lock taken leaves the ready set and is
-// parked on it, so that a thousand waiters cost nothing until it is their turn.
+// semaphore is a resource that is counted in units. A lock has one.
+type semaphore struct {
+	name    string
+	units   int
+	counted bool // It keeps a lock and a counted resource of the same name apart.
+}
+
+// claim is what a task takes of one semaphore.
+type claim struct{ semaphore, units int }
+
+// lockTable holds each semaphore's state. A task that finds too few units leaves the ready set and is
+// parked on the semaphore, so that a thousand waiters cost nothing until it is their turn.
 type lockTable []struct {
-	taken  bool
+	taken  int
 	parked rankHeap
 }
 
 func (q *Queue) lock(task int) {
-	for _, lock := range q.locks[task] {
-		q.held[lock].taken = true
-	}
-}
-
-func (q *Queue) unlock(task int) {
-	for _, lock := range q.locks[task] {
-		q.held[lock].taken = false
+	for _, c := range q.claims[task] {
+		q.held[c.semaphore].taken += c.units
 	}
 	q.wake(task)
 }
 
-// parkIfLocked reports whether one of the task's locks is taken.
+func (q *Queue) unlock(task int) {
+	for _, c := range q.claims[task] {
+		q.held[c.semaphore].taken -= c.units
+	}
+	q.wake(task)
+}
+
+func (q *Queue) grantable(c claim) bool {
+	return q.held[c.semaphore].taken+c.units <= q.semaphores[c.semaphore].units
+}
+
+// parkIfLocked reports whether one of the task's claims has to wait.
 func (q *Queue) parkIfLocked(task int) bool {
-	for _, lock := range q.locks[task] {
-		if state := &q.held[lock]; state.taken {
+	for _, c := range q.claims[task] {
+		if !q.grantable(c) {
 			q.ready.remove(q.ranks[task])
-			heap.Push(&state.parked, q.ranks[task])
-			// The task may have been woken for another lock, which it now will not take.
+			heap.Push(&q.held[c.semaphore].parked, q.ranks[task])
+			// The task may have been woken for another semaphore, which it now will not take.
 			q.wake(task)
 			return true
 		}
@@ -36,12 +54,16 @@ func (q *Queue) parkIfLocked(task int) bool {
 	return false
 }
 
-// wake readies the first waiter of each of the task's locks that is free.
+// wake readies the first waiter of each of the task's semaphores, if there are enough units for it.
 func (q *Queue) wake(task int) {
-	for _, lock := range q.locks[task] {
-		if state := &q.held[lock]; !state.taken && len(state.parked) > 0 {
-			rank := heap.Pop(&state.parked).(int)
-			q.ready.add(rank, &q.demands[q.order[rank]])
+	for _, c := range q.claims[task] {
+		parked := &q.held[c.semaphore].parked
+		if len(*parked) == 0 {
+			continue
+		}
+		waiter := q.order[(*parked)[0]]
+		if slices.ContainsFunc(q.claims[waiter], func(wanted claim) bool { return wanted.semaphore == c.semaphore && q.grantable(wanted) }) {
+			q.ready.add(heap.Pop(parked).(int), &q.demands[waiter])
 		}
 	}
 }

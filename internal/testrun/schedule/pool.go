@@ -23,6 +23,7 @@ type demand struct {
 	unknown                int64 // 1 for a task of unknown size, which is given no cards.
 	cards                  int64
 	memory, cardSize, busy int64 // For each card. Memory beyond its capacity takes the whole card.
+	extra                  int64 // More memory on the first of its cards.
 }
 
 func (d *demand) least(o *demand) demand {
@@ -30,7 +31,7 @@ func (d *demand) least(o *demand) demand {
 		min(d.seconds, o.seconds),
 		min(d.slots, o.slots), min(d.cpu, o.cpu), min(d.hostMemory, o.hostMemory),
 		min(d.unknown, o.unknown), min(d.cards, o.cards),
-		min(d.memory, o.memory), min(d.cardSize, o.cardSize), min(d.busy, o.busy),
+		min(d.memory, o.memory), min(d.cardSize, o.cardSize), min(d.busy, o.busy), min(d.extra, o.extra),
 	}
 }
 
@@ -103,7 +104,15 @@ func (p *pool) demandOf(t *Task, sizes []int64) demand {
 	if t.Whole {
 		d.memory = wholeCard
 	}
+	if d.memory != wholeCard && d.cards > 1 && t.LesserMiB > 0 && t.LesserMiB < d.memory {
+		d.memory, d.extra = t.LesserMiB, d.memory-t.LesserMiB
+	}
 	return d
+}
+
+// fitsFirst reports whether the card can be the one that gets a demand's extra memory.
+func (c *cardPool) fitsFirst(d *demand) bool {
+	return c.fits(d) && min(d.memory+d.extra, c.capacity) <= c.memory
 }
 
 func (c *cardPool) fits(d *demand) bool {
@@ -123,7 +132,7 @@ func (p *pool) fits(d *demand) bool {
 			missing--
 		}
 	}
-	return missing == 0
+	return missing == 0 && (d.extra == 0 || slices.ContainsFunc(p.cards, func(c cardPool) bool { return c.fitsFirst(d) }))
 }
 
 // choose picks cards for a demand that fits. Packing takes the fullest cards, which keeps room for
@@ -144,8 +153,13 @@ func (p *pool) choose(d *demand, pack bool) []int {
 		direction = 1
 	}
 	slices.SortStableFunc(chosen, func(a, b int) int { return direction * cmp.Compare(p.cards[a].memory, p.cards[b].memory) })
+	inOrderFrom := 0
+	if d.extra > 0 {
+		first := slices.IndexFunc(chosen, func(card int) bool { return p.cards[card].fitsFirst(d) })
+		chosen[0], chosen[first], inOrderFrom = chosen[first], chosen[0], 1
+	}
 	chosen = chosen[:d.cards]
-	slices.Sort(chosen)
+	slices.Sort(chosen[inOrderFrom:])
 	return chosen
 }
 
@@ -159,9 +173,10 @@ func (p *pool) add(d *demand, cards []int, sign int64) {
 	p.unknownRoom += sign * d.unknown
 	p.unknown -= sign * d.unknown
 	p.placed -= sign * min(d.cards, 1)
+	extra := d.extra
 	for _, i := range cards {
 		card := &p.cards[i]
-		card.memory += sign * min(d.memory, card.capacity)
+		card.memory, extra = card.memory+sign*min(d.memory+extra, card.capacity), 0
 		card.busy += sign * d.busy
 	}
 }

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -11,10 +12,10 @@ type problem struct {
 	machine    Machine
 	idle       pool
 	demands    []demand
-	blockers   []int   // For each task, how many must end before it.
-	successors [][]int // For each task, those that wait for it.
-	locks      [][]int // For each task, its locks by number.
-	lockNames  []string
+	blockers   []int     // For each task, how many must end before it.
+	successors [][]int   // For each task, those that wait for it.
+	claims     [][]claim // For each task, what it takes of the semaphores.
+	semaphores []semaphore
 	// tails holds, for each task, the longest chain of dependent tasks that starts with it, in seconds.
 	tails []float64
 	// sorted lists every task after those that it waits for.
@@ -30,7 +31,7 @@ func newProblem(tasks []Task, machine Machine) *problem {
 		demands:    make([]demand, n),
 		blockers:   make([]int, n),
 		successors: make([][]int, n),
-		locks:      make([][]int, n),
+		claims:     make([][]claim, n),
 	}
 	var sizes []int64
 	for _, card := range p.idle.cards {
@@ -39,22 +40,14 @@ func newProblem(tasks []Task, machine Machine) *problem {
 		}
 	}
 	slices.SortFunc(sizes, func(a, b int64) int { return cmp.Compare(b, a) })
-	lockNumbers := map[string]int{}
+	numbers := map[semaphore]int{}
 	for i := range tasks {
 		p.demands[i] = p.idle.demandOf(&tasks[i], sizes)
 		p.blockers[i] = len(tasks[i].After)
 		for _, before := range tasks[i].After {
 			p.successors[before] = append(p.successors[before], i)
 		}
-		for _, name := range tasks[i].Locks {
-			if _, known := lockNumbers[name]; !known {
-				lockNumbers[name] = len(p.lockNames)
-				p.lockNames = append(p.lockNames, name)
-			}
-			if number := lockNumbers[name]; !slices.Contains(p.locks[i], number) {
-				p.locks[i] = append(p.locks[i], number)
-			}
-		}
+		p.addClaims(i, numbers)
 	}
 	p.sortByDependency()
 	p.tails = make([]float64, n)
@@ -65,6 +58,28 @@ func newProblem(tasks []Task, machine Machine) *problem {
 		p.tails[task] += p.demands[task].seconds
 	}
 	return p
+}
+
+// addClaims lists a task's locks and counted resources, and numbers those not seen before.
+func (p *problem) addClaims(task int, numbers map[semaphore]int) {
+	add := func(s semaphore, units int) {
+		if _, known := numbers[s]; !known {
+			numbers[s], p.semaphores = len(p.semaphores), append(p.semaphores, s)
+		}
+		if c := (claim{numbers[s], min(units, s.units)}); !slices.Contains(p.claims[task], c) {
+			p.claims[task] = append(p.claims[task], c)
+		}
+	}
+	for _, name := range p.tasks[task].Locks {
+		add(semaphore{name: name, units: 1}, 1)
+	}
+	if counted := p.tasks[task].Counted; len(counted) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(counted)) {
+			if units := p.machine.Counted[name]; units > 0 && counted[name] > 0 {
+				add(semaphore{name: name, units: units, counted: true}, counted[name])
+			}
+		}
+	}
 }
 
 func (p *problem) sortByDependency() {
@@ -83,12 +98,12 @@ func (p *problem) sortByDependency() {
 	}
 }
 
-// lockSeconds is the time for which each lock is held in all.
+// lockSeconds is the time for which the suite would keep each semaphore full.
 func (p *problem) lockSeconds() []float64 {
-	seconds := make([]float64, len(p.lockNames))
-	for task, locks := range p.locks {
-		for _, lock := range locks {
-			seconds[lock] += p.demands[task].seconds
+	seconds := make([]float64, len(p.semaphores))
+	for task, claims := range p.claims {
+		for _, c := range claims {
+			seconds[c.semaphore] += p.demands[task].seconds * float64(c.units) / float64(p.semaphores[c.semaphore].units)
 		}
 	}
 	return seconds

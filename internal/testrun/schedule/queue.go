@@ -61,7 +61,7 @@ func newQueue(p *problem, chosen policy) *Queue {
 		ranks:   make([]int, n),
 		waiting: slices.Clone(p.blockers),
 		ready:   newReadySet(n),
-		held:    make(lockTable, len(p.lockNames)),
+		held:    make(lockTable, len(p.semaphores)),
 	}
 	q.free.copyFrom(&p.idle)
 	for rank, task := range chosen.order {

@@ -18,7 +18,9 @@ type Task struct {
 	Whole bool // It shares no card.
 	// MemoryMiB is the budget on each card. For a Whole task it is the smallest card that will do,
 	// and 0 asks for the largest.
-	MemoryMiB  int64
+	MemoryMiB int64
+	// LesserMiB, if set, is a smaller budget that will do on all its cards but the first.
+	LesserMiB  int64
 	GPUPercent int // Mean utilisation of each card.
 	// Unknown marks a task that may use any part of any card. Such tasks run beside each other, as
 	// far as Queue.AdmitUnknown allows, but never beside a task that was given cards.
@@ -29,7 +31,8 @@ type Task struct {
 	Slots         int  // Of Machine.Jobs; 0 counts as 1.
 	Serial        bool // Nothing runs beside it.
 	Locks         []string
-	After         []int // Tasks that must end first. They must form no cycle.
+	Counted       map[string]int // Units of the machine's counted resources.
+	After         []int          // Tasks that must end first. They must form no cycle.
 
 	First bool // It is ordered before all tasks that are not.
 	Gated bool // In a real run it does not start before Queue.Open.
@@ -48,6 +51,8 @@ type Machine struct {
 	Jobs          int     // At least 1.
 	CPUs          float64 // 0 for no limit.
 	HostMemoryMiB int64   // 0 for no limit.
+	// Counted holds the units of other resources, such as licences. One that is missing has no limit.
+	Counted map[string]int
 }
 
 // Start says that a task begins, on the cards with these indices in Machine.Cards.

@@ -133,8 +133,8 @@ func (s *searcher) promoteLate(t trial, random *rand.Rand) []float64 {
 func (p *problem) lengthsAndSizes() (length, size []float64) {
 	held := p.lockSeconds()
 	for task, seconds := range p.tails {
-		for _, lock := range p.locks[task] {
-			seconds = max(seconds, held[lock])
+		for _, c := range p.claims[task] {
+			seconds = max(seconds, held[c.semaphore])
 		}
 		taken := p.sharesOf(task)
 		taken[0] = 0 // Others do fit beside a task that takes more than half a card.

@@ -58,6 +58,12 @@ func (s *Source) AddFlags(flags *pflag.FlagSet) {
 // Given reports whether any of --ctest, --preset, --pytest and --commands is set.
 func (s *Source) Given() bool { return s.isCTest() || s.Pytest != "" || s.Commands != "" }
 
+// Filtered reports whether the flags may leave tests out. A preset's own filters do not count: it is
+// a suite of its own.
+func (s *Source) Filtered() bool {
+	return s.Include != "" || s.Exclude != "" || len(s.Labels)+len(s.ExcludeLabels) > 0
+}
+
 func (s *Source) isCTest() bool { return s.CTest != "" || s.Preset != "" }
 
 // String is the source as the user would type it.
@@ -99,7 +105,7 @@ func (s *Source) list(ctx context.Context) (tests []Test, err error) {
 		tests, err = s.listCTest(ctx)
 		return tests, s.blame(err)
 	}
-	keep, err := s.nameFilter()
+	keep, err := s.NameFilter()
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +125,8 @@ func (s *Source) blame(err error) error {
 	return fmt.Errorf("%s: %w", s, err)
 }
 
-func (s *Source) nameFilter() (func(*Test) bool, error) {
+// NameFilter returns the check that -R and -E make of a test that does not come from CTest.
+func (s *Source) NameFilter() (func(*Test) bool, error) {
 	include, err := regexp.Compile(s.Include)
 	if err != nil {
 		return nil, fmt.Errorf("-R: %w", err)

@@ -7,81 +7,76 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/testrun/execute"
-	"github.com/gpuci/gpuci/internal/testrun/report"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
 
-// job runs one test and judges it.
-type job struct {
-	test    *suite.Test
-	need    execute.Need
-	cards   []*gpu.Device
-	timeout time.Duration
-	logPath string
-	started func()
-	note    func(string)
+// processStarter runs each attempt as a child process.
+type processStarter struct{ host *execute.Host }
 
+// job is one attempt's process, log and verdict.
+type job struct {
+	*Attempt
 	log      *testLog
-	deadline *deadline // Nil unless the test's output can change its time limit.
-	attempts int
-	verdict  suite.Verdict // Of the latest attempt that ran to its end.
+	deadline *deadline     // Nil unless the test's output can change its time limit.
+	verdict  suite.Verdict // Of the latest process that ran to its end.
 	reason   string
 }
 
-// run returns an error, beside the result, if the machine is at fault.
-func (j *job) run(ctx context.Context, host *execute.Host) (report.Result, error) {
-	result := report.Result{Name: j.test.Name}
-	command, err := j.test.Prepare(ctx, os.Environ())
-	if err != nil {
-		result.Verdict, result.Reason = suite.NotRun, err.Error()
-		if ctx.Err() != nil {
-			result.Verdict = suite.Canceled
-		}
-		return result, nil
+// Start implements Starter.
+func (s processStarter) Start(ctx context.Context, attempt *Attempt) (Outcome, error) {
+	command, err := attempt.Test.Prepare(ctx, os.Environ())
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return Outcome{}, ctx.Err()
+	case err != nil:
+		return Outcome{Verdict: suite.NotRun, Reason: err.Error()}, nil
 	}
 	defer command.Release()
-	if j.log, err = createLog(j.logPath); err != nil {
-		result.Verdict, result.Reason = suite.Errored, err.Error()
-		return result, err
+	j := &job{Attempt: attempt}
+	if err := j.openLog(); err != nil {
+		return Outcome{}, err
 	}
-	outcome, err := j.execute(ctx, host, command)
-	fault := j.conclude(ctx, outcome, errors.Join(err, j.log.close()))
-	result.Verdict, result.Reason, result.Log = j.verdict, j.reason, j.logPath
-	for _, measured := range outcome.Records {
-		result.Records = append(result.Records, *measured)
+	result, err := j.execute(ctx, s.host, command)
+	fault := j.conclude(ctx, result, errors.Join(err, j.log.close()))
+	outcome := Outcome{Verdict: j.verdict, Reason: j.reason, Log: j.LogPath}
+	for _, measured := range result.Records {
+		outcome.Records = append(outcome.Records, *measured)
 	}
-	return result, fault
+	return outcome, fault
+}
+
+func (j *job) openLog() (err error) {
+	if j.Number == 1 {
+		j.log, err = createLog(j.LogPath)
+	} else if j.log, err = reopenLog(j.LogPath); err == nil {
+		j.log.startOver(j.Why)
+	}
+	return err
 }
 
 func (j *job) execute(ctx context.Context, host *execute.Host, command suite.Command) (execute.Result, error) {
 	var output io.Writer = j.log
-	timeout := j.timeout
-	if j.test.Deadline != nil {
-		ctx, j.deadline = newDeadline(ctx, j.test.Deadline)
+	timeout := j.Timeout
+	if j.Test.Deadline != nil {
+		ctx, j.deadline = newDeadline(ctx, j.Test.Deadline)
 		defer j.deadline.release()
 		output, timeout = io.MultiWriter(j.log, j.deadline), 0
 	}
-	return host.Run(ctx, execute.Test{
-		Name:         j.test.Name,
-		Command:      process.Command{Args: j.keepCardsHidden(command.Argv), Dir: command.Dir, Env: command.Env, Stdout: output, Stderr: output},
-		Need:         j.need,
-		Cards:        j.cards,
-		Timeout:      timeout,
-		Passed:       j.judge,
-		KeepChildren: len(j.test.Fixtures.Setup) > 0,
-		Notify:       j.notify,
-	})
+	test := j.Placement
+	test.Command = process.Command{Args: j.keepCardsHidden(command.Argv), Dir: command.Dir, Env: command.Env, Stdout: output, Stderr: output}
+	test.Timeout, test.KeepChildren = timeout, len(j.Test.Fixtures.Setup) > 0
+	test.Passed, test.Notify = j.judge, j.notify
+	return host.Run(ctx, test)
 }
 
 // keepCardsHidden lets a test that hides every card from itself, to try its CPU path, go on doing
 // so. Any other mask of its own gives way to the cards of its lease.
 func (j *job) keepCardsHidden(argv []string) []string {
-	if mask, set := j.test.Sets(gpu.MaskVariable); set && (strings.Trim(mask, `"' `) == "" || mask == "-1") {
+	if mask, set := j.Test.Sets(gpu.MaskVariable); set && (strings.Trim(mask, `"' `) == "" || mask == "-1") {
 		return append([]string{"sh", "-c", gpu.MaskVariable + `=$1; export ` + gpu.MaskVariable + `; shift; exec "$@"`, "sh", mask}, argv...)
 	}
 	return argv
@@ -90,16 +85,14 @@ func (j *job) keepCardsHidden(argv []string) []string {
 func (j *job) notify(event execute.Event) {
 	switch event.Kind {
 	case execute.Started:
-		if j.attempts++; j.attempts == 1 {
-			j.started()
-		}
-		j.deadline.start(j.timeout)
+		j.Started(event.Cards)
+		j.deadline.start(j.Timeout)
 		return
 	case execute.Retrying:
 		j.deadline.reset()
 		j.log.startOver(event.Message)
 	}
-	j.note(event.Message)
+	j.Note(event.Message)
 }
 
 func (j *job) judge(status process.Status) bool {
@@ -107,7 +100,7 @@ func (j *job) judge(status process.Status) bool {
 	if status.Signal != 0 {
 		end.Signal = process.SignalName(status.Signal)
 	}
-	j.verdict, j.reason = j.test.Judge(end)
+	j.verdict, j.reason = j.Test.Judge(end)
 	return !j.verdict.Failure()
 }
 
