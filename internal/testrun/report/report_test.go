@@ -36,7 +36,7 @@ func ran(name string, start, seconds float64, budget, peak int64) *record.Record
 func sampleRun(t *testing.T) *Run {
 	t.Helper()
 	void, again, bad, skipped := ran("victim", 0, 1, 400, 300), ran("victim", 2, 1, 0, 300), ran(hostile, 0, 2, 500, 700), ran("skip", 3, 1, 100, 0)
-	void.Passed, void.Retried = false, true
+	void.Passed, void.Retried, void.OutOfMemory = false, true, "its card was seen full"
 	again.Attempt, again.Group, again.WaitSeconds = 2, record.Exclusive, 1
 	bad.Passed, bad.ExitCode, skipped.Skipped = false, 3, true
 	run := FromRecords([]*record.Record{again, skipped, void, bad, ran("cached", -9000, 1, 100, 50)}, time.Minute)

@@ -1,164 +1,145 @@
 package runner_test
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
-	"text/tabwriter"
-	"time"
 
-	"github.com/gpuci/gpuci/internal/testing/bazeltest"
+	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/testing/synthetic"
 	"github.com/gpuci/gpuci/internal/testing/testenv"
+	"github.com/gpuci/gpuci/internal/testrun/rulegen"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
 var (
-	seedCount  = flag.Int("headline.seeds", 5, "how many suites to generate")
-	testCount  = flag.Int("headline.tests", 300, "tests in each suite")
-	stretch    = flag.Int("headline.stretch", 1, "make every test this many times as long")
+	seed       = flag.Uint64("headline.seed", 1, "the seed for the order of the tests, and for peaks that are drawn")
+	suiteNames = flag.String("headline.suites", "", "run only the suites whose name matches this expression")
 	onlyNamed  = flag.String("headline.only", "", "run only the contenders whose name matches this expression")
-	profileDir = flag.String("headline.profiles", "", "keep the suites' profiles in this folder, and reuse those that are there")
+	keepDir    = flag.String("headline.keep", "", "keep gpuci's caches and results in this new folder")
 )
 
-const (
-	cardMiB, contextMiB = 16384, 128
-	headlineJobs        = 32
-)
-
-// event is what the heats of one benchmark share.
-type event struct {
-	profiles  string               // A folder.
-	workspace *bazeltest.Workspace // Nil until a heat needs it.
+// contenders of one lane run in turn, in one folder. Lanes and suites run side by side, each on a
+// simulated card of its own: their tests sleep, so together they leave the cores mostly idle.
+var contenders = []struct {
+	name string
+	lane int
+	run  func(*trial)
+}{
+	{"one at a time", 0, (*trial).oneAtATime},
+	{"best safe fixed slots", 1, (*trial).fixedSlots},
+	{"CTest told every peak and duration", 1, (*trial).informedCTest},
+	{"`gpuci test`, first run", 2, func(t *trial) { t.gpuci("test") }},
+	{"`gpuci test`, second run", 2, func(t *trial) { t.gpuci("test") }},
 }
 
-// heat is one contender's run of one suite, on a machine of its own.
-type heat struct {
-	*testenv.Machine
-	b       *testing.B
-	event   *event
-	tests   []synthetic.Test
-	dir     string
-	profile string // Of the suite; the first run writes it, and gpuci's other runs read it.
-
-	seconds  float64
-	failures int
-}
-
-func newHeat(b *testing.B, seed int, e *event) *heat {
-	card := testenv.Cards(fmt.Sprintf("%dMiB:reserved=0B:context=%dMiB", cardMiB, contextMiB))
-	tests := synthetic.Suite(uint64(seed), *testCount)
-	for i := range tests {
-		tests[i].Seconds *= float64(*stretch)
+func folderFor(b *testing.B, name string) string {
+	if *keepDir == "" {
+		return b.TempDir()
 	}
-	return &heat{
-		Machine: testenv.NewMachine(b, card), b: b, event: e, dir: b.TempDir(),
-		tests:   tests,
-		profile: filepath.Join(e.profiles, fmt.Sprintf("seed-%d-tests-%d-stretch-%d.json", seed, *testCount, *stretch)),
-	}
-}
-
-func (h *heat) bound() float64 { return synthetic.LowerBound(h.tests, cardMiB, headlineJobs) }
-
-// timed runs a command in the heat's folder and adds its wall time. Tests may fail; nothing else may.
-func (h *heat) timed(testsFailed int, program string, args ...string) string {
-	cmd := h.Command(program, args...)
-	cmd.Dir = h.dir
-	start := time.Now()
-	output, err := cmd.CombinedOutput()
-	h.seconds += time.Since(start).Seconds()
-	if err != nil && cmd.ProcessState.ExitCode() != testsFailed {
-		h.b.Errorf("%s: %v\n%s", cmd, err, output)
-	}
-	return string(output)
-}
-
-// BenchmarkHeadline really runs seeded suites under every contender; see docs/benchmarks.md.
-func BenchmarkHeadline(b *testing.B) {
-	e := &event{profiles: cmp.Or(*profileDir, b.TempDir())}
-	if err := os.MkdirAll(e.profiles, 0o777); err != nil {
+	dir := filepath.Join(*keepDir, name)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
 		b.Fatal(err)
 	}
-	testenv.Tool(b, "runner")
-	only, heats := regexp.MustCompile(*onlyNamed), map[string][]*heat{}
-	var sleepers sync.WaitGroup
-	for _, c := range contenders {
-		for seed := 1; seed <= *seedCount; seed++ {
-			h := newHeat(b, seed, e)
-			_, unprofiled := os.Stat(h.profile)
-			if only.MatchString(c.name) {
-				heats[c.name] = append(heats[c.name], h)
-			} else if c.name != firstRun || unprofiled == nil {
+	return dir
+}
+
+// BenchmarkHeadline really runs three published suites under every contender, and prints a Markdown
+// table. docs/benchmarks.md has the method.
+func BenchmarkHeadline(b *testing.B) {
+	testenv.Tool(b, "gpuci")
+	wantedSuite, wantedContender := regexp.MustCompile(*suiteNames), regexp.MustCompile(*onlyNamed)
+	var rows [][]*trial // By suite and contender; nil where one was left out.
+	lanes := map[string][]func(){}
+	for _, workload := range []synthetic.Workload{
+		synthetic.Serving(*seed).Faster(50), synthetic.Large(*seed).Faster(50), synthetic.Library(*seed).Faster(400),
+	} {
+		if !wantedSuite.MatchString(workload.Name) {
+			continue
+		}
+		trials, dirs := make([]*trial, len(contenders)), map[string]string{}
+		for i, c := range contenders {
+			if lane := fmt.Sprint(workload.Name, "-", c.lane); wantedContender.MatchString(c.name) {
+				if dirs[lane] == "" {
+					dirs[lane] = folderFor(b, lane)
+				}
+				trials[i] = newTrial(b, workload, testenv.RealisticDelays, dirs[lane])
+				lanes[lane] = append(lanes[lane], func() { c.run(trials[i]) })
+			}
+		}
+		rows = append(rows, trials)
+	}
+	var running sync.WaitGroup
+	for _, lane := range lanes {
+		running.Go(func() {
+			for _, run := range lane {
+				run()
+			}
+		})
+	}
+	running.Wait()
+	printHeadline(rows)
+	b.ReportMetric(0, "ns/op")
+}
+
+func printHeadline(rows [][]*trial) {
+	fmt.Print("\n| suite, simulated | contender | wall time | of one at a time | times the bound | failed tests |\n| --- | --- | --- | --- | --- | --- |\n")
+	for _, trials := range rows {
+		for i, t := range trials {
+			if t == nil {
 				continue
 			}
-			if c.beside == anyHeat {
-				sleepers.Go(func() { c.run(h) })
+			ofSerial := ""
+			if serial := trials[0]; serial != nil {
+				ofSerial = fmt.Sprintf("%.2f", t.seconds/serial.seconds)
 			}
+			fmt.Printf("| %s | %s | %.1f s | %s | %.2f | %d |\n", t.workload.Name, contenders[i].name, t.seconds, ofSerial, t.seconds/t.bound(), t.failures)
 		}
 	}
-	sleepers.Wait()
-	for _, c := range contenders {
-		if c.beside == ownSeeds {
-			for _, h := range heats[c.name] {
-				sleepers.Go(func() { c.run(h) })
-			}
-			sleepers.Wait()
+	fmt.Println()
+}
+
+// BenchmarkSlowDrivers runs a made-up suite of 300 short tests, with right rules, on drivers with delays.
+// It prints a Markdown table, and fails if the driver refused an allocation.
+func BenchmarkSlowDrivers(b *testing.B) {
+	workload := synthetic.Workload{Name: "made-up", Tests: synthetic.Suite(*seed, 300), CardMiB: 16384, Jobs: 32}
+	table := "\n| driver, simulated | wall time | bound | times the bound | allocations refused |\n| --- | --- | --- | --- | --- |\n"
+	for i, delays := range []testenv.Delays{{}, testenv.RealisticDelays, testenv.SlowDelays} {
+		name := fmt.Sprintf("start %v, list %v, context %v, freed %v late", delays.Start, delays.List, delays.Context, delays.Free)
+		if !regexp.MustCompile(*onlyNamed).MatchString(name) {
+			continue
+		}
+		t := newTrial(b, workload, delays, folderFor(b, fmt.Sprint("driver-", i)))
+		t.writeRightRules("rules.json")
+		t.gpuci("run", "--rules", "rules.json")
+		table += fmt.Sprintf("| %s | %.1f s | %.1f s | %.2f | %d |\n", name, t.seconds, t.bound(), t.seconds/t.bound(), t.refused())
+		if t.refused() > 0 {
+			b.Errorf("%s: the driver refused %d allocations", name, t.refused())
 		}
 	}
-	for seed := range *seedCount {
-		for _, c := range contenders {
-			if c.beside == alone && heats[c.name] != nil {
-				c.run(heats[c.name][seed])
-			}
-		}
-	}
-	printHeats(heats)
-	for name, all := range heats {
-		if strings.HasPrefix(name, "gpuci") && slices.ContainsFunc(all, func(h *heat) bool { return h.failures > 0 }) {
-			b.Errorf("%s had failures", name)
-		}
-	}
+	fmt.Println(table)
 	b.ReportMetric(0, "ns/op")
-	if runner, tuned := heats[gpuciRunner], heats[tunedCTest]; runner != nil && tuned != nil {
-		b.ReportMetric(geomean(runner, overBound), "runner/bound")
-		b.ReportMetric(geomean(runner, overBound)/geomean(tuned, overBound), "runner/ctest")
-	}
 }
 
-func overBound(h *heat) float64 { return h.seconds / h.bound() }
-
-func geomean(heats []*heat, of func(*heat) float64) float64 {
-	sum := 0.0
-	for _, h := range heats {
-		sum += math.Log(of(h))
-	}
-	return math.Exp(sum / float64(len(heats)))
-}
-
-func printHeats(heats map[string][]*heat) {
-	var text strings.Builder
-	text.WriteString("contender\twall time\tfailures\tx bound\tx bound, by seed\n")
-	var bound float64
-	for _, c := range contenders {
-		if all := heats[c.name]; all != nil {
-			failures, bySeed := 0, ""
-			for _, h := range all {
-				failures, bySeed = failures+h.failures, bySeed+fmt.Sprintf("%.2f ", overBound(h))
-			}
-			seconds := geomean(all, func(h *heat) float64 { return h.seconds })
-			fmt.Fprintf(&text, "%s\t%.1f s\t%d\t%.3f\t%s\n", c.name, seconds, failures, geomean(all, overBound), bySeed)
-			bound = geomean(all, (*heat).bound)
+// writeRightRules writes the rules that the default policy makes of the true peaks and durations.
+func (t *trial) writeRightRules(name string) {
+	set := rules.New()
+	for _, test := range t.workload.Tests {
+		rule := rules.Rule{Group: rules.Shared, MemoryMiB: rulegen.DefaultPolicy().Budget(test.PeakMiB), GPUs: 1}
+		switch {
+		case test.PeakMiB == 0:
+			rule = rules.Rule{Group: rules.CPU}
+		case 100*test.PeakMiB > rulegen.LargePercent*t.workload.CardMiB:
+			rule = rules.Rule{Group: rules.Exclusive, GPUs: 1}
 		}
+		rule.PeakMiB, rule.Seconds = test.PeakMiB, t.duration(test)
+		set.Tests[test.Name] = rule
 	}
-	fmt.Printf("Simulated 16 GiB card, %d suites of %d tests, geometric means; the lower bound is %.1f s.\n", *seedCount, *testCount, bound)
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	_, _ = table.Write([]byte(text.String()))
-	_ = table.Flush()
+	if err := document.WriteJSON(filepath.Join(t.dir, name), set); err != nil {
+		t.b.Fatal(err)
+	}
 }

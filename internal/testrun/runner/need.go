@@ -30,13 +30,11 @@ func (o *Options) needOf(test *suite.Test) need {
 	known := o.Known(test.Name)
 	n := need{Rule: known.Rule, first: known.Failed, skips: known.Skips}
 	expectations := rules.Rule{Seconds: n.Seconds, CPUs: n.CPUs, HostMemoryMiB: n.HostMemoryMiB}
-	// A test that skips may be waiting for a card that it never touches, so it keeps seeing them all.
-	narrowsASkip := known.Skips && n.Group != rules.CPU && n.GPUs != rules.AllGPUs
 	switch {
 	case o.noCards:
 		n.Rule, n.Group = expectations, rules.CPU
 		return n
-	case !known.Measured || narrowsASkip:
+	case !known.Measured:
 		n.Rule, n.Group = expectations, rules.Exclusive
 		if test.Cards == 0 {
 			n.GPUs, n.pooled = o.UnmeasuredGPUs, o.ShareUnmeasured && o.UnmeasuredGPUs == 0

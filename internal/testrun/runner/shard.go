@@ -5,9 +5,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/gpuci/gpuci/internal/testrun/cache"
 	"github.com/gpuci/gpuci/internal/testrun/report"
 	"github.com/gpuci/gpuci/internal/testrun/rules"
 	"github.com/gpuci/gpuci/internal/testrun/schedule"
@@ -47,9 +49,14 @@ func (s *Shard) of(tests []suite.Test, common *rules.Set, unmeasuredGPUs int) ([
 	if common != nil {
 		cardMiB = common.CardMemoryMiB
 	}
-	options := Options{Known: knownFrom(common), UnmeasuredGPUs: unmeasuredGPUs}
+	options := Options{UnmeasuredGPUs: unmeasuredGPUs, Known: func(name string) Known {
+		if cache.StableName(name) != name {
+			return Known{} // One shard's build may match the rules' spelling, and another's not.
+		}
+		return knownFrom(common)(name)
+	}}
 	costs := costsOf(tests, options.needsOf(tests), cardMiB)
-	units := suite.Units(tests)
+	units := stableUnits(tests)
 	unitCosts := make([]schedule.Cost, len(units))
 	for i, unit := range units {
 		for _, test := range unit {
@@ -63,11 +70,34 @@ func (s *Shard) of(tests []suite.Test, common *rules.Set, unmeasuredGPUs int) ([
 			mine = append(mine, units[i])
 		}
 		for _, test := range units[i] {
-			_, _ = fmt.Fprintf(digest, "%d/%d %q\n", shard+1, s.Count, test.Name)
+			_, _ = fmt.Fprintf(digest, "%d/%d %q\n", shard+1, s.Count, cache.StableName(test.Name))
 		}
 	}
 	part := suite.Part(tests, mine)
 	return part, &report.Shard{Index: s.Index, Count: s.Count, Tests: len(part), Plan: fmt.Sprintf("%.8x", digest.Sum(nil))}
+}
+
+// stableUnits returns the tests that cannot be parted, in an order that is the same in every build,
+// also where GoogleTest puts addresses into the names.
+func stableUnits(tests []suite.Test) [][]*suite.Test {
+	type key struct {
+		name     string
+		position int
+	}
+	keys := make(map[string]key, len(tests))
+	for i := range tests {
+		keys[tests[i].Name] = key{cache.StableName(tests[i].Name), i}
+	}
+	compare := func(a, b *suite.Test) int {
+		x, y := keys[a.Name], keys[b.Name]
+		return cmp.Or(cmp.Compare(x.name, y.name), cmp.Compare(x.position, y.position))
+	}
+	units := suite.Units(tests)
+	for _, unit := range units {
+		slices.SortFunc(unit, compare)
+	}
+	slices.SortFunc(units, func(a, b []*suite.Test) int { return compare(a[0], b[0]) })
+	return units
 }
 
 func costsOf(tests []suite.Test, needs []need, cardMiB int64) map[string]schedule.Cost {

@@ -33,23 +33,25 @@ func TestPlansReachTheKnownBest(t *testing.T) {
 		seconds float64
 		limit   Resource
 	}{
-		"memory":      {one, times(8, shared(1, 250)), 2, GPUMemory},
-		"over half":   {one, times(3, shared(1, 600)), 3, WholeCards},
-		"utilisation": {one, times(6, Task{Seconds: 1, Cards: 1, MemoryMiB: 10, GPUPercent: 50}), 3, GPUTime},
-		"cpu":         {one, times(6, Task{Seconds: 1, CPUs: 2}), 3, CPUTime},
-		"host memory": {one, times(6, Task{Seconds: 1, HostMemoryMiB: 4000}), 3, HostMemory},
-		"jobs":        {one, times(32, Task{Seconds: 1}), 2, JobSlots},
-		"processors":  {one, times(4, Task{Seconds: 1, Slots: 8}), 2, JobSlots},
-		"serial":      {one, append(times(16, Task{Seconds: 1}), Task{Seconds: 1, Serial: true}), 2, JobSlots},
-		"lock":        {one, times(3, Task{Seconds: 1, Locks: []string{"db", "db"}}), 3, Lock},
-		"chain":       {one, []Task{{Seconds: 1, After: []int{1}}, {Seconds: 2}}, 3, LongestChain},
+		"memory":                  {one, times(8, shared(1, 250)), 2, GPUMemory},
+		"over half":               {one, times(3, shared(1, 600)), 3, WholeCards},
+		"utilisation":             {one, times(6, Task{Seconds: 1, Cards: 1, MemoryMiB: 10, GPUPercent: 50}), 3, GPUTime},
+		"cpu":                     {one, times(6, Task{Seconds: 1, CPUs: 2}), 3, CPUTime},
+		"host memory":             {one, times(6, Task{Seconds: 1, HostMemoryMiB: 4000}), 3, HostMemory},
+		"jobs":                    {one, times(32, Task{Seconds: 1}), 2, JobSlots},
+		"processors":              {one, times(4, Task{Seconds: 1, Slots: 8}), 2, JobSlots},
+		"serial":                  {one, append(times(16, Task{Seconds: 1}), Task{Seconds: 1, Serial: true}), 2, JobSlots},
+		"lock":                    {one, times(3, Task{Seconds: 1, Locks: []string{"db", "db"}}), 3, Lock},
+		"counted resource":        {Machine{Jobs: 8, Counted: map[string]int{"nic": 4}}, times(6, Task{Seconds: 1, Counted: map[string]int{"nic": 2, "other": 9}}), 3, Lock},
+		"a context on every card": {Machine{Cards: cards(1000, 1000, 1000), Jobs: 8}, times(6, Task{Seconds: 1, Cards: 3, MemoryMiB: 800, LesserMiB: 100}), 2, GPUMemory},
+		"chain":                   {one, []Task{{Seconds: 1, After: []int{1}}, {Seconds: 2}}, 3, LongestChain},
 		"more than the machine has": {
 			one, times(2, Task{Seconds: 1, Cards: 3, MemoryMiB: 5000, CPUs: 99, Slots: 99, HostMemoryMiB: 1 << 30}), 2, WholeCards,
 		},
 		"cpu tests beside an exclusive one": {one, append(times(4, Task{Seconds: 1}), Task{Seconds: 2, Cards: AllCards, Whole: true}), 2, LongestChain},
 		"small tests fill the gaps":         {one, slices.Concat(times(8, shared(1, 100)), times(2, shared(2, 800))), 4, WholeCards},
 		"cards of two sizes":                {mixed, append(times(2, shared(1, 1000)), times(2, shared(1, 4000))...), 2, GPUMemory},
-		"a card that takes one process":     {Machine{Cards: []Card{{1000, true}}, Jobs: 8}, times(3, shared(1, 10)), 3, WholeCards},
+		"a card that takes one process":     {Machine{Cards: []Card{{MemoryMiB: 1000, Alone: true}}, Jobs: 8}, times(3, shared(1, 10)), 3, WholeCards},
 		"a card of unknown size":            {Machine{Cards: cards(0), Jobs: 8}, times(3, shared(1, 10)), 3, WholeCards},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,7 +104,7 @@ func TestGapOpensBesideATaskThatHangs(t *testing.T) {
 }
 
 func randomCase(random *rand.Rand) ([]Task, Machine) {
-	machine := Machine{Jobs: 4 + random.IntN(12), CPUs: 8, HostMemoryMiB: 8000}
+	machine := Machine{Jobs: 4 + random.IntN(12), CPUs: 8, HostMemoryMiB: 8000, Counted: map[string]int{"0": 4}}
 	for range 2 + random.IntN(3) {
 		machine.Cards = append(machine.Cards, Card{MemoryMiB: 1000 * int64(1+random.IntN(4))})
 	}
@@ -115,6 +117,12 @@ func randomCase(random *rand.Rand) ([]Task, Machine) {
 		}
 		for range random.IntN(5) - 1 {
 			tasks[i].Locks = append(tasks[i].Locks, fmt.Sprint(random.IntN(5)))
+		}
+		if random.IntN(3) == 0 {
+			tasks[i].Counted = map[string]int{"0": 1 + random.IntN(3)}
+		}
+		if random.IntN(3) == 0 {
+			tasks[i].LesserMiB = 1 + random.Int64N(tasks[i].MemoryMiB)
 		}
 		if i > 0 && random.IntN(4) == 0 {
 			tasks[i].After = []int{random.IntN(i), random.IntN(i)}
@@ -139,7 +147,11 @@ func overcommitted(tasks []Task, machine Machine, active []Start) string {
 			used["lock "+lock]++
 			limits["lock "+lock] = 1
 		}
-		for _, card := range start.Cards {
+		used["counted"], limits["counted"] = used["counted"]+int64(task.Counted["0"]), int64(machine.Counted["0"])
+		for position, card := range start.Cards {
+			if position > 0 && task.LesserMiB > 0 {
+				task.MemoryMiB = task.LesserMiB
+			}
 			memory, busy := fmt.Sprint("memory ", card), fmt.Sprint("busy ", card)
 			limits[memory], limits[busy] = machine.Cards[card].MemoryMiB, 100
 			used[busy] += int64(task.GPUPercent)
