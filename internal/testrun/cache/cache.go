@@ -61,7 +61,7 @@ func Open(options Options) (*Cache, error) {
 	}
 	c.startNames = map[string][]string{}
 	for name := range maps.Keys(c.start.Tests) {
-		if stable := stableName(name); stable != name {
+		if stable := StableName(name); stable != name {
 			c.startNames[stable] = append(c.startNames[stable], name)
 		}
 	}
@@ -83,7 +83,7 @@ func (c *Cache) startFor(name string) (test profile.Test, ok bool) {
 	if test, ok = c.start.Tests[name]; ok {
 		return test, true
 	}
-	for _, former := range c.startNames[stableName(name)] {
+	for _, former := range c.startNames[StableName(name)] {
 		if other := c.start.Tests[former]; !ok || needsMore(other, test) {
 			test, ok = other, true
 		}

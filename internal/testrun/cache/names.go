@@ -17,8 +17,8 @@ import (
 
 var unstableText = regexp.MustCompile(`(-byte object <)[0-9A-F .-]*|\b(0x)[0-9a-f]{6,16}\b`)
 
-// stableName returns a name without the parts that change at each link.
-func stableName(name string) string {
+// StableName returns a name without the parts that change at each link.
+func StableName(name string) string {
 	if !strings.Contains(name, "-byte object <") && !strings.Contains(name, "0x") {
 		return name
 	}
@@ -30,7 +30,7 @@ func stableName(name string) string {
 func (b *bucket) followRenames(names []string, suite string) (positions map[string]int) {
 	listed, positions := map[string][]string{}, map[string]int{}
 	for _, name := range names {
-		if stable := stableName(name); stable != name {
+		if stable := StableName(name); stable != name {
 			positions[name] = len(listed[stable])
 			listed[stable] = append(listed[stable], name)
 		}
@@ -43,7 +43,7 @@ func (b *bucket) followRenames(names []string, suite string) (positions map[stri
 		if _, current := positions[name]; current {
 			continue
 		}
-		if stable := stableName(name); listed[stable] != nil {
+		if stable := StableName(name); listed[stable] != nil {
 			if e := b.summary(name); e != nil && e.membership(suite) != nil {
 				former[stable] = append(former[stable], name)
 			}

@@ -77,7 +77,7 @@ func (s store) lock() (release func(), err error) {
 }
 
 func bucketOf(name string) int {
-	return int(crc32.ChecksumIEEE([]byte(stableName(name))) % bucketCount)
+	return int(crc32.ChecksumIEEE([]byte(StableName(name))) % bucketCount)
 }
 
 // byBucket splits names by the file that holds them. It keeps their order, and drops repeats.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -106,6 +107,26 @@ func (p *project) runner(args ...string) *exec.Cmd {
 func (p *project) run(status int, args ...string) testenv.Result {
 	p.t.Helper()
 	return p.Run(p.runner(args...)).Want(status)
+}
+
+// gpuci is `gpuci test`.
+func (p *project) gpuci(args ...string) *exec.Cmd {
+	return p.command(testenv.Tool(p.t, "gpuci"), slices.Concat([]string{"test"}, p.args, args)...)
+}
+
+func (p *project) test(status int, args ...string) testenv.Result {
+	p.t.Helper()
+	return p.Run(p.gpuci(args...)).Want(status)
+}
+
+func (p *project) result(name string) report.Result {
+	p.t.Helper()
+	tests := p.results().Tests
+	at := slices.IndexFunc(tests, func(test report.Result) bool { return test.Name == name })
+	if at < 0 {
+		p.t.Fatalf("%s has no result", name)
+	}
+	return tests[at]
 }
 
 func (p *project) results() *report.Run {

@@ -80,10 +80,10 @@ func (e *Engine) Known(name string) Known {
 	var known Known
 	if e.recalled != nil {
 		known.Rule, known.Measured = e.recalled.Rule(name)
-		known.Failed, known.Skips = e.recalled.Failed(name), e.recalled.Skips(name)
+		known.Failed, known.Skips, known.Alone = e.recalled.Failed(name), e.recalled.Skips(name), e.recalled.Alone(name)
 	}
 	if rule, found := e.rules.Lookup(name); found {
-		known.Rule, known.Measured = rule, true
+		known.Rule, known.Measured, known.Alone = rule, true, false
 	}
 	return known
 }

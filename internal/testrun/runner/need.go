@@ -12,6 +12,7 @@ type need struct {
 	rules.Rule
 	pooled bool // It has no budget, and runs beside others like it on all the cards.
 	first  bool // It failed last time.
+	alone  bool // No other test runs beside it.
 	skips  bool // A skip on all the cards is what it usually does.
 }
 
@@ -28,7 +29,7 @@ func (o *Options) needOf(test *suite.Test) need {
 		return need{Rule: rules.Rule{Group: rules.CPU}}
 	}
 	known := o.Known(test.Name)
-	n := need{Rule: known.Rule, first: known.Failed, skips: known.Skips}
+	n := need{Rule: known.Rule, first: known.Failed, skips: known.Skips, alone: known.Alone}
 	expectations := rules.Rule{Seconds: n.Seconds, CPUs: n.CPUs, HostMemoryMiB: n.HostMemoryMiB}
 	switch {
 	case o.noCards:

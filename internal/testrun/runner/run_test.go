@@ -193,7 +193,7 @@ func TestDryRunPredictsWithNoGPU(t *testing.T) {
 	text := p.run(0, "--dry-run", "--device-memory", "16GiB", "--html", "plan.html").Stdout
 	wantText(t, strings.Join(strings.Fields(text), " "), "predicted 40.0s", "with one more card 20.0s", "Limited by GPU memory")
 	wantText(t, p.read("plan.html"), "Dry run of 8 tests")
-	wantText(t, p.run(2, "--dry-run").Stderr, "--device-memory")
+	wantText(t, p.run(2, "--dry-run").Stderr, "--cards")
 	for _, name := range []string{"ran", "gpuci-results"} {
 		if _, err := os.Stat(p.path(name)); err == nil {
 			t.Errorf("a dry run made %s", name)
@@ -229,8 +229,8 @@ func TestBadUsageRunsNothing(t *testing.T) {
 		"--timeout -1":                    "--timeout",
 		"--host-memory 4":                 "needs a unit",
 		"--dry-run --device-memory 16":    "needs a unit",
-		"--dry-run --device-memory 0x1G":  "--device-memory",
-		"--dry-run --device-memory 1,5GB": "--device-memory",
+		"--dry-run --device-memory 0x1G":  "--cards",
+		"--dry-run --device-memory 1,5GB": "--cards",
 		"--device-memory 16GiB":           "needs --dry-run",
 		"--ctest build":                   "exactly one",
 		"-L gpu":                          "need --ctest",

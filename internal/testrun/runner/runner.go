@@ -31,6 +31,7 @@ type Known struct {
 	Measured bool
 	Failed   bool // It failed in its latest run, so it goes first.
 	Skips    bool // It skipped itself although it had all the cards.
+	Alone    bool // It keeps passing only alone, so not even a cpu test runs beside it.
 }
 
 // Options configure Run. The zero value runs each test exclusively, once.

@@ -68,7 +68,7 @@ func (w *workload) taskOf(i int, typicalSeconds float64, guessCPUs bool) schedul
 		return task
 	}
 	task.Seconds, task.CPUs, task.HostMemoryMiB = cmp.Or(rule.Seconds, typicalSeconds), rule.CPUs, rule.HostMemoryMiB
-	task.Slots, task.Serial, task.Locks = test.Processors, test.Serial, test.Locks
+	task.Slots, task.Serial, task.Locks = test.Processors, test.Serial || rule.alone, test.Locks
 	task.First, task.Unknown, task.Counted = rule.first, rule.pooled, test.Resources
 	if unknown := rule.Seconds == 0 && rule.CPUs == 0 && !rule.pooled; guessCPUs && (unknown || test.Processors > 1) {
 		task.CPUs = max(task.CPUs, float64(max(test.Processors, 1)))
