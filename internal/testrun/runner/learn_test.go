@@ -137,7 +137,7 @@ func TestLastFailuresGoFirstAndCanBeRerun(t *testing.T) {
 
 func TestLaptopRunsTheSuiteInParallel(t *testing.T) {
 	if gpu.HardwarePresent() {
-		testenv.Skip(t, testenv.HasGPU)
+		testenv.Skip(t, "no-laptop", "this machine has NVIDIA hardware")
 	}
 	p := newProject(t, "4GiB")
 	p.commands("a\tsh meet.sh a b", "b\tsh meet.sh b a")
