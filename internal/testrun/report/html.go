@@ -135,7 +135,10 @@ func (r *Run) attemptOf(test int, measured *record.Record) attempt {
 	a := attempt{
 		row: test, name: r.Tests[test].Name, group: measured.Group, budgetMiB: measured.BudgetMiB,
 		start: measured.Start.Sub(r.Start).Seconds(), seconds: measured.Seconds, wait: measured.WaitSeconds,
-		remarks: remarksOn(measured),
+		remarks: remarksOn(measured), pooled: measured.Pooled,
+	}
+	if a.pooled {
+		a.group = record.Shared
 	}
 	switch {
 	case measured.Retried:
@@ -148,8 +151,8 @@ func (r *Run) attemptOf(test int, measured *record.Record) attempt {
 	}
 	for _, card := range measured.Cards {
 		at := slices.IndexFunc(r.Machine.Cards, func(c inventory.Card) bool { return c.UUID == card.UUID })
-		if at >= 0 && measured.Group != record.CPU {
-			a.cards = append(a.cards, cardUse{at, card.PeakMiB})
+		if at >= 0 && measured.Group != record.CPU && (card.Touched || !a.pooled) {
+			a.cards = append(a.cards, cardUse{at, card.PeakMiB, card.BudgetMiB})
 		}
 	}
 	return a

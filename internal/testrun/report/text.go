@@ -93,11 +93,14 @@ func remarksOn(r *record.Record) []string {
 	case r.Retried:
 		remarks = append(remarks, "did not pass, and was run again")
 	}
-	if peak, _ := r.PeakMiB(); r.Overran() {
-		remarks = append(remarks, fmt.Sprintf("used %s, over its budget of %s", size.FormatMiB(peak), size.FormatMiB(r.BudgetMiB)))
+	if peak, budget, overran := r.Overrun(); overran {
+		remarks = append(remarks, fmt.Sprintf("used %s, over its budget of %s", size.FormatMiB(peak), size.FormatMiB(budget)))
 	}
 	if r.Group == record.CPU && r.CardsTouched() > 0 {
 		remarks = append(remarks, "is in the cpu group but used a GPU")
+	}
+	if len(r.Escaped) > 0 {
+		remarks = append(remarks, "used a card that it was not given")
 	}
 	if r.Leaked > 0 {
 		remarks = append(remarks, fmt.Sprintf("left processes behind (%d)", r.Leaked))

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"html/template"
 	"math"
@@ -25,14 +26,16 @@ type attempt struct {
 	group                record.Group
 	start, seconds, wait float64
 	budgetMiB            int64
+	pooled               bool // It had no budget, so its height is its peak.
 	cards                []cardUse
 	marks                []string // Classes of the style sheet.
 	remarks              []string
 }
 
 type cardUse struct {
-	card    int    // In Machine.Cards.
-	peakMiB *int64 // Nil if unknown.
+	card      int    // In Machine.Cards.
+	peakMiB   *int64 // Nil if unknown.
+	budgetMiB int64  // Set if the test's cards had different budgets.
 }
 
 // lane is one chart of the timeline.
@@ -92,15 +95,19 @@ func (a *attempt) bar(amount int64, memory string) *bar {
 }
 
 func (a *attempt) barOn(use cardUse, capacity int64) *bar {
-	amount := capacity
-	if a.group == record.Shared {
-		amount = min(max(a.budgetMiB, 1), capacity)
+	amount, reserved := capacity, "the whole card"
+	switch {
+	case a.pooled:
+		amount, reserved = min(max(*cmp.Or(use.peakMiB, new(int64)), 1), capacity), "nothing, as a new test"
+	case a.group == record.Shared:
+		amount = min(max(cmp.Or(use.budgetMiB, a.budgetMiB), 1), capacity)
+		reserved = size.FormatMiB(amount)
 	}
 	peak, filled := "unknown", 0.0
 	if use.peakMiB != nil {
 		peak, filled = size.FormatMiB(*use.peakMiB), min(float64(*use.peakMiB)/float64(amount), 1)
 	}
-	b := a.bar(amount, fmt.Sprintf("\nreserved %s, peak %s", size.FormatMiB(amount), peak))
+	b := a.bar(amount, fmt.Sprintf("\nreserved %s, peak %s", reserved, peak))
 	b.filled = filled
 	return b
 }

@@ -229,6 +229,9 @@ func (d *dispatcher) absorb(task int, outcome Outcome) {
 	if d.options.noCards {
 		unmeasure(outcome.Records)
 	}
+	for i := range outcome.Records {
+		outcome.Records[i].Filtered = outcome.Records[i].Filtered || d.options.partialTests
+	}
 	result := &d.run.Tests[task]
 	result.Verdict, result.Reason = outcome.Verdict, outcome.Reason
 	result.Records = append(result.Records, outcome.Records...)

@@ -72,6 +72,8 @@ func (e *Engine) open(ctx context.Context) (err error) {
 		}
 	}
 	switch {
+	case s.Learning == nil && !s.DryRun && !s.Disabled:
+		go func() { _, _ = e.Host.UsableCards() }() // The driver loads while the tests are listed.
 	case s.Learning == nil:
 	case s.DryRun:
 		e.dryRun, err = e.cardsToPredictFor()
@@ -103,6 +105,7 @@ func (e *Engine) Run(ctx context.Context, front Suite) (*report.Run, error) {
 	if e.options.Known = front.Known; front.Known == nil {
 		e.options.Known = e.Known
 	}
+	e.options.partialTests = front.Starter == nil && len(s.Source.Arguments) > 0
 	e.options.Jobs = cmp.Or(front.Jobs, e.options.Jobs)
 	if s.DryRun {
 		return nil, e.predict(front.Name, chosen.tests)
@@ -122,8 +125,7 @@ func (e *Engine) Run(ctx context.Context, front Suite) (*report.Run, error) {
 		}
 		run.Tests = results
 	}
-	// pytest's arguments may select tests within a file, whose figures must then not shrink.
-	filtered := !front.Complete || s.Source.Filtered() || front.Starter == nil && len(s.Source.Arguments) > 0
+	filtered := !front.Complete || s.Source.Filtered() || e.options.partialTests
 	e.learn(run, front.Extra, filtered)
 	written, writeErr := e.files.write(run, filtered)
 	var printErr error

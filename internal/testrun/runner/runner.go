@@ -65,8 +65,9 @@ type Options struct {
 	Finished func(report.Result)
 	Note     func(line string) // Warnings, retries and long waits.
 
-	noCards    bool // No test is given, or waits for, a card.
-	hidesCards bool // Tests of the cpu group see no card.
+	noCards      bool // No test is given, or waits for, a card.
+	partialTests bool // Arguments for pytest may select among a file's tests, so its figures must not shrink.
+	hidesCards   bool // Tests of the cpu group see no card.
 }
 
 // Run runs the tests as child processes, and returns a result for each, in their order. If ctx ends,
