@@ -10,6 +10,7 @@ import (
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/gpu/inventory"
 	"github.com/gpuci/gpuci/internal/testrun/execute"
+	"github.com/gpuci/gpuci/internal/testrun/ledger"
 	"github.com/gpuci/gpuci/internal/testrun/rules"
 	"github.com/gpuci/gpuci/internal/testrun/schedule"
 )
@@ -97,7 +98,7 @@ func maskHidesCards(err error) bool {
 // othersWait reports whether anything waits in the ledger for the job's cards.
 func othersWait(ctx context.Context, host *execute.Host) bool {
 	survey, err := host.Survey(ctx)
-	return err == nil && len(survey.Waiters) > 0
+	return err == nil && slices.ContainsFunc(survey.Entries, (*ledger.Entry).Waiting)
 }
 
 func describedCards(sizes cli.CardSizes) (set cardSet) {
