@@ -82,7 +82,7 @@ func (r *linkReader) describe(card *Device) links.GPU {
 	nodes, _ := optional(r, card, "nvmlDeviceGetMemoryAffinity", func() ([]uint, nvml.Return) {
 		return card.device.GetMemoryAffinity(maxNUMANodes, nvml.AFFINITY_SCOPE_NODE)
 	})
-	return links.GPU{Name: card.Name, UUID: card.UUID, CPUs: maskSet(cpus), NUMA: maskSet(nodes)}
+	return links.GPU{Card: card.Card, CPUs: maskSet(cpus), NUMA: maskSet(nodes)}
 }
 
 func maskSet(mask []uint) links.Set {

@@ -1,16 +1,19 @@
 package links
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
+)
 
 // MaxGPUs is the largest matrix that Parse accepts.
 const MaxGPUs = 256
 
-// GPU is what is known of one card. Any field may be empty.
+// GPU is a card and its place in the machine. Any field may be empty.
 type GPU struct {
-	Name string
-	UUID string
-	CPUs Set // the CPUs nearest to the card
-	NUMA Set // the NUMA nodes nearest to the card
+	inventory.Card     // known only of a live machine
+	CPUs           Set // the CPUs nearest to the card
+	NUMA           Set // the NUMA nodes nearest to the card
 }
 
 // Matrix describes the GPUs of one machine.

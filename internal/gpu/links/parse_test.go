@@ -127,6 +127,27 @@ func TestAffinity(t *testing.T) {
 	}
 }
 
+func TestMangledAffinityIsRightOrUnknown(t *testing.T) {
+	for _, c := range [][3]string{
+		{"0-55,112-167 0N/A", "56-111,168-2231 N/A", "0-55,112-167/0 /"},
+		{"0-230 N/A", "24-471 N/A", "/ /"},
+		{"24-471 N/A", "24-471 N/A", "/ /"},
+		{"0-230N/A", "24-47 1 N/A", "/ 24-47/1"},
+		{"0-71 02", "72-143 110", "0-71/ 72-143/"},
+		{"0-710,3-9 2", "72-1431,19-25 18", "/ /"},
+		{"0-23 0 N/A", "24-4\n7 1 N/A", "0-23/0 /"},
+		{"0-23 0 N/A", "0-2", "0-23/0 /"},
+		{"0-23 0 N/A", "0-2 0 N/A", "/0 /0"},
+		{"0-11 N/A", "0-11 N/A", "0-11/ 0-11/"},
+		{"0-23 0", "24-47 1", "0-23/0 24-47/1"},
+	} {
+		m := mustParse(t, "GPU0 GPU1 CPU Affinity NUMA Affinity GPU NUMA ID\nGPU0 X NV2 "+c[0]+"\nGPU1 NV2 X "+c[1])
+		if got := fmt.Sprintf("%v/%v %v/%v", m.GPUs[0].CPUs, m.GPUs[0].NUMA, m.GPUs[1].CPUs, m.GPUs[1].NUMA); got != c[2] {
+			t.Errorf("%q and %q: got %s, want %s", c[0], c[1], got, c[2])
+		}
+	}
+}
+
 func TestLinksAndPeersInOnePaste(t *testing.T) {
 	topo, peers := fixture(t, "pairs.txt"), fixture(t, "peers.txt")
 	for _, text := range []string{topo + peers, peers + topo} {

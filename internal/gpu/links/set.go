@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// Set is a set of CPU or NUMA node numbers. Empty means unknown.
+// Set is a set of CPU or NUMA node numbers, in ascending order. Empty means unknown.
 type Set []Range
 
 // Range is the numbers from First to Last, both included.
 type Range struct{ First, Last int }
 
-// ParseSet reads a list such as "0-23,48-71". It returns nil for anything
+// ParseSet reads an ascending list such as "0-23,48-71". It returns nil for anything
 // else, since affinity is optional wherever it appears.
 func ParseSet(text string) Set {
 	var set Set
@@ -22,7 +22,7 @@ func ParseSet(text string) Set {
 		}
 		first, err1 := strconv.ParseUint(from, 10, 20)
 		last, err2 := strconv.ParseUint(to, 10, 20)
-		if err1 != nil || err2 != nil || last < first {
+		if err1 != nil || err2 != nil || last < first || len(set) > 0 && int(first) <= set[len(set)-1].Last {
 			return nil
 		}
 		set = append(set, Range{int(first), int(last)})
@@ -41,11 +41,14 @@ func (s Set) Add(n int) Set {
 
 // Overlaps reports whether the sets share a number.
 func (s Set) Overlaps(other Set) bool {
-	for _, a := range s {
-		for _, b := range other {
-			if a.First <= b.Last && b.First <= a.Last {
-				return true
-			}
+	for len(s) > 0 && len(other) > 0 {
+		switch {
+		case s[0].Last < other[0].First:
+			s = s[1:]
+		case other[0].Last < s[0].First:
+			other = other[1:]
+		default:
+			return true
 		}
 	}
 	return false

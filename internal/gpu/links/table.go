@@ -32,10 +32,7 @@ func (t *table) matrix() (*Matrix, error) {
 		m.Peers = cellsAs[Peer](t.rows)
 		return m, nil
 	}
-	m.Links = cellsAs[Link](t.rows)
-	for i, r := range t.rows {
-		m.GPUs[i] = t.affinity(r.rest)
-	}
+	m.Links, m.GPUs = cellsAs[Link](t.rows), t.affinities()
 	return m, nil
 }
 
@@ -99,24 +96,6 @@ func (t *table) showsPeers() bool {
 
 func isPeerLabel(cell string) bool {
 	return slices.Contains([]Peer{PeerOK, PeerChipset, PeerGPU, PeerTopology, PeerDisabled, PeerUnsupported, PeerUnknown}, Peer(cell))
-}
-
-// affinity reads the words after a row's cells: CPUs, NUMA node, and the NUMA
-// node of the GPU's own memory. Empty cells leave no word behind.
-func (t *table) affinity(words []string) GPU {
-	hasNUMA := strings.Contains(strings.Join(strings.Fields(t.header), ""), "NUMAAFFINITY")
-	columns := 1 + strings.Count(t.header, "NUMA")
-	if hasNUMA && len(words) > 0 && len(words) < columns && strings.Trim(words[0], digits) == "" {
-		return GPU{NUMA: ParseSet(words[0])} // A lone number is no CPU list.
-	}
-	var gpu GPU
-	if len(words) > 0 {
-		gpu.CPUs = ParseSet(words[0])
-	}
-	if hasNUMA && len(words) > 1 {
-		gpu.NUMA = ParseSet(words[1])
-	}
-	return gpu
 }
 
 func cellsAs[T ~string](rows []row) [][]T {
