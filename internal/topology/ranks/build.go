@@ -128,7 +128,7 @@ func (l *Layout) addKinds(given Sizes) error {
 		}
 		l.Kinds = append(l.Kinds, kind)
 	}
-	l.Kinds = append(l.Kinds, l.modeKinds()...)
+	l.Kinds = slices.Concat(l.Kinds, l.modeKinds(), l.splitKinds(given))
 	return nil
 }
 

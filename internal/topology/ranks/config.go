@@ -1,6 +1,7 @@
 package ranks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +14,7 @@ import (
 type Config struct {
 	Framework string
 	World     int      // 0 means the product of the sizes
-	Factors   []Factor // a missing dp is inferred; any other axis defaults to 1
+	Factors   []Factor // a missing dp (torchtitan's dp_shard) is inferred; any other axis defaults to 1
 	Mode      string   // ColossalAI's tensor mode
 	Depth     int      // of mode 2.5d; 0 means 1
 	Order     string   // Megatron's or Paddle's order of axes, as that framework writes it
@@ -36,8 +37,15 @@ func errorf(field, format string, args ...any) error {
 
 // normalize checks each field by itself, and returns the usual spellings.
 func (c Config) normalize() (Config, *framework, error) {
-	c.Framework = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(c.Framework)), "-lm")
+	c.Framework = strings.ToLower(strings.TrimSpace(c.Framework))
+	c.Framework = cmp.Or(frameworkAliases[c.Framework], c.Framework)
 	f := frameworks[c.Framework]
+	if c.Framework == deviceMesh {
+		var err error
+		if f, err = newMesh(c.Factors); err != nil {
+			return c, nil, err
+		}
+	}
 	switch {
 	case c.Framework == "":
 		return c, nil, errorf("framework", "missing: choose one of %s", list(Frameworks()))
@@ -47,7 +55,7 @@ func (c Config) normalize() (Config, *framework, error) {
 		return c, nil, errorf("world", "%d is not a number of ranks", c.World)
 	case c.World > MaxWorld:
 		return c, nil, errorf("world", "%d ranks are beyond the limit of %d", c.World, MaxWorld)
-	case c.World == 0 && len(c.Factors) == 0:
+	case c.World == 0 && (len(c.Factors) == 0 || slices.ContainsFunc(c.Factors, Factor.isInferred)):
 		return c, nil, errorf("world", "missing: give the number of ranks, or every size")
 	case c.Order != "" && f.order == "":
 		return c, nil, errorf("order", "%s has one fixed order (slowest first: %s)", c.Framework, list(f.axes))
@@ -74,11 +82,13 @@ func (c Config) checkMode(f *framework) error {
 // words splits an order or a kind at hyphens, commas, or the punctuation of a
 // Python list, and returns the axes' usual names.
 func (f *framework) words(text string) []string {
-	fields := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	fields := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && (r != '_' || !f.underscores)
+	})
 	var names []string
 	for i := 0; i < len(fields); i++ {
 		name := fields[i]
-		if name == "expert" && i+1 < len(fields) {
+		if name == "expert" && !f.underscores && i+1 < len(fields) {
 			i++
 			name += "-" + f.canonical(fields[i])
 		}

@@ -25,7 +25,7 @@ func TestRefusalsNameTheCauseAndAWayOut(t *testing.T) {
 		{configure(t, "deepspeed 8 tp=-2"), []string{"tp is -2"}},
 		{configure(t, "deepspeed 0 dp=1048576,pp=1048576,tp=1048576"), []string{"beyond the limit of 1048576"}},
 		{configure(t, "deepspeed 1048577 tp=1"), []string{"world: 1048577 ranks are beyond the limit of 1048576"}},
-		{configure(t, "horovod 8 tp=2"), []string{`framework: "horovod" is not one of colossalai, deepspeed, megatron, paddle`}},
+		{configure(t, "horovod 8 tp=2"), []string{`framework: "horovod" is not one of colossalai, deepspeed, devicemesh, megatron, paddle`}},
 		{Config{World: 8}, []string{"framework: missing"}},
 		{Config{Framework: "paddle"}, []string{"world: missing"}},
 		{configure(t, "megatron 8 tp=8").withMode("3d", 0), []string{"mode: only colossalai"}},

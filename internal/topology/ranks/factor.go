@@ -15,6 +15,11 @@ type Factor struct {
 	Size int
 }
 
+// Inferred is the size that torchtitan writes for "whatever the world leaves".
+const Inferred = -1
+
+func (f Factor) isInferred() bool { return f.Size == Inferred }
+
 // ParseSizes reads a list such as "dp=2,pp=2,tp=8". New checks the names.
 func ParseSizes(text string) ([]Factor, error) {
 	var all []Factor
@@ -36,10 +41,13 @@ func (s sizing) read(world int, written []Factor) (Sizes, error) {
 	var strays []Factor
 	var parts []string
 	for _, f := range written {
+		name := s.framework.axisName(f.Axis)
+		if f.isInferred() && name == s.framework.inferred {
+			continue
+		}
 		if f.Size < 1 || f.Size > MaxWorld {
 			return nil, errorf("sizes", "%s is %d, but a size is between 1 and the limit of %d", f.Axis, f.Size, MaxWorld)
 		}
-		name := s.framework.canonical(strings.ReplaceAll(strings.ToLower(f.Axis), "_", "-"))
 		if sizes[name] > 0 || !slices.Contains(s.framework.sizeNames(), name) {
 			strays = append(strays, Factor{name, f.Size})
 		} else {
@@ -77,7 +85,7 @@ func (s sizing) readings(world int, sizes Sizes, stray Factor) []Sizes {
 		if next[guess.Axis] = guess.Size; s.problem(world, next) != "" {
 			continue
 		}
-		next["dp"] = s.complete(world, next)["dp"]
+		next[s.framework.inferred] = s.complete(world, next)[s.framework.inferred]
 		if len(fitting) < suggestions && !slices.ContainsFunc(fitting, func(other Sizes) bool { return maps.Equal(other, next) }) {
 			fitting = append(fitting, next)
 		}

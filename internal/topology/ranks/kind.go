@@ -17,8 +17,10 @@ func (l *Layout) Kind(name string) (Kind, error) {
 	kind := Kind{Name: strings.Join(names, "-"), world: l.World}
 	nests := f.nests
 	switch {
-	case kind.Name == "model":
-		names, nests = slices.DeleteFunc(slices.Clone(f.axes), func(name string) bool { return name == "dp" }), false
+	case f.combined[kind.Name] != nil:
+		names = f.combined[kind.Name]
+	case kind.Name == "model" && f.inferred == "dp" && !f.userNamed:
+		names, nests = without(f.axes, "dp"), false
 	case len(within(names, f.expertAxes)) > len(within(names, []string{"pp"})):
 		names, g, known = onExpertGrid(names), l.expert, f.expertAxes
 	}
@@ -40,16 +42,30 @@ func (l *Layout) KindNames() []string {
 	return names
 }
 
-// byTraffic orders the single axes by how much a slow link costs them. Tensor
-// groups exchange activations in every layer; a pipeline only between stages.
-var byTraffic = []string{"tp", "expert-tp", "sep", "cp", "ep", "sharding", "dp", "expert-dp", "pp"}
+// tensorKinds split single layers, and so exchange activations in every one.
+var tensorKinds = []string{"tp", "tensor", "tensor_parallel", "expert-tp", "etp", "attn_tp", "moe_tp"}
+
+// byTraffic orders the kinds by how much a slow link costs them. A pipeline
+// comes last, because it sends data only between stages.
+var byTraffic = slices.Concat(tensorKinds, []string{
+	"dcp", "sep", "cp", "pcp", "attn_cp", "ep", "sharding", "dp_shard", "efsdp", "dp_replicate", "dp", "attn_dp", "moe_dp", "expert-dp", "pp",
+})
 
 // Busy returns the kinds of one axis and more than one rank, the one that needs
 // the fastest links first.
 func (l *Layout) Busy() []Kind {
+	names := byTraffic
+	if l.framework.userNamed { // A mesh's fastest axes are meant to have the fastest links.
+		names = slices.Clone(tensorKinds)
+		for _, a := range slices.Backward(l.grid) {
+			names = append(names, a.name)
+		}
+	} else if attention := l.Sizes["attn_tp"]; attention > 0 && max(attention, l.Sizes["moe_tp"]) < l.Sizes["tp"] {
+		names = without(names, "tp") // SGLang splits no layer across the whole of such a group.
+	}
 	var busy []Kind
-	for _, name := range byTraffic {
-		i := slices.IndexFunc(l.Kinds, func(k Kind) bool { return k.Name == name && k.Size() > 1 })
+	for _, name := range names {
+		i := slices.IndexFunc(l.Kinds, func(k Kind) bool { return k.Name == name && len(k.axes) == 1 })
 		if i >= 0 && !slices.ContainsFunc(busy, l.Kinds[i].SameGroups) {
 			busy = append(busy, l.Kinds[i])
 		}
@@ -63,12 +79,12 @@ func (k Kind) SameGroups(other Kind) bool {
 }
 
 // IsTensor reports whether the kind's groups split single layers between them.
-func (k Kind) IsTensor() bool { return k.Name == "tp" || k.Name == "expert-tp" }
+func (k Kind) IsTensor() bool { return slices.Contains(tensorKinds, k.Name) }
 
-// Busiest names the first of Busy, or dp in a world of one.
+// Busiest names the first of Busy, or of Kinds in a world of one.
 func (l *Layout) Busiest() string {
 	if busy := l.Busy(); len(busy) > 0 {
 		return busy[0].Name
 	}
-	return "dp"
+	return l.Kinds[0].Name
 }

@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-	"strings"
 )
 
 // MaxWorld is the largest number of ranks in a layout.
@@ -158,7 +157,7 @@ func (l *Layout) String() string {
 func (l *Layout) equation(g grid) string {
 	var names []string
 	for _, a := range g {
-		if a.size > 1 || strings.HasSuffix(a.name, "dp") {
+		if a.size > 1 || a.name == l.framework.inferred || a.name == "expert-dp" || l.framework.userNamed {
 			names = append(names, a.name)
 		}
 	}

@@ -29,6 +29,9 @@ func (s sizing) advice(world int, given Sizes) string {
 	if tp := cmp.Or(given["tp"], 1); !s.fitsMode(tp) {
 		fmt.Fprintf(&text, "\n  nearest tp that works with mode %s: %s", s.mode, strings.Join(around(tp, 1, s.fitsMode), " or "))
 	}
+	if s.framework.hint != "" {
+		text.WriteString("\n  " + s.framework.hint)
+	}
 	return text.String()
 }
 
@@ -57,9 +60,10 @@ func (s sizing) nearestWorlds(world int, given Sizes) []string {
 	switch {
 	case step > MaxWorld:
 		return nil
+	case s.framework.inferred == "":
 	case given["dp"] == 0 && given["expert-dp"] != 0:
 		step = product(withExpertTensor(given), s.framework.expertAxes)
-	case given["dp"] == 0:
+	case given[s.framework.inferred] == 0:
 		if s.framework.expertAxes != nil {
 			step = leastCommonMultiple(step, product(withExpertTensor(given), s.framework.expertAxes))
 		}
@@ -114,7 +118,7 @@ func (s sizing) nearestSizes(world int, given Sizes) []Sizes {
 	search := sizeSearch{sizing: s, world: world, given: given, choices: map[string][]int{}}
 	var free []string
 	for _, name := range s.framework.sizeNames() {
-		if isFree := given[name] > 0 || name == "tp" && s.mode != ""; isFree && !strings.HasSuffix(name, "dp") {
+		if isFree := given[name] > 0 || name == "tp" && s.mode != ""; isFree && name != s.framework.inferred && name != "expert-dp" {
 			free = append(free, name)
 			search.choices[name] = divisors(world)
 			slices.SortStableFunc(search.choices[name], func(a, b int) int {
@@ -156,8 +160,9 @@ func (s *sizeSearch) offer(sizes Sizes, cost float64) {
 		return
 	}
 	all, sizes := s.complete(s.world, sizes), maps.Clone(sizes)
-	sizes["dp"] = all["dp"]
-	for _, name := range present(s.given, []string{"dp", "expert-dp"}) {
+	inferred := s.framework.inferred
+	sizes[inferred] = all[inferred]
+	for _, name := range present(s.given, []string{inferred, "expert-dp"}) {
 		sizes[name] = all[name]
 		cost += distance(s.given[name], all[name]) * 0.9 // Of equal changes, prefer that of dp: it leaves the model as it is.
 	}

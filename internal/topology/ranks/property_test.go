@@ -11,7 +11,7 @@ import (
 
 // anyConfig draws a configuration that fits its world.
 func anyConfig(t *rapid.T) Config {
-	c := Config{Framework: rapid.SampledFrom(Frameworks()).Draw(t, "framework"), World: 1}
+	c := Config{Framework: rapid.SampledFrom(without(Frameworks(), deviceMesh)).Draw(t, "framework"), World: 1}
 	f, sizes := frameworks[c.Framework], Sizes{}
 	for _, axis := range f.axes {
 		sizes[axis] = rapid.IntRange(1, 3).Draw(t, axis)

@@ -70,7 +70,7 @@ type reference struct {
 }
 
 func TestEqualsTheFrameworksOwnTables(t *testing.T) {
-	for _, framework := range Frameworks() {
+	for _, framework := range []string{"colossalai", "deepspeed", "megatron", "paddle"} {
 		data, err := os.ReadFile("testdata/" + framework + ".jsonl")
 		if err != nil || len(data) == 0 {
 			t.Fatalf("no table for %s: %v", framework, err)

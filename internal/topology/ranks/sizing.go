@@ -16,8 +16,13 @@ type sizing struct {
 
 // problem says why the given sizes do not fit the world, or returns "".
 func (s sizing) problem(world int, given Sizes) string {
-	if problem := gridProblem(world, given, s.framework.axes, "dp"); problem != "" {
+	if problem := gridProblem(world, given, s.framework.axes, s.framework.inferred); problem != "" {
 		return problem
+	}
+	for _, split := range s.framework.splits {
+		if problem := split.problem(s.complete(world, given), given); problem != "" {
+			return problem
+		}
 	}
 	if m, tp := s.framework.modes[s.mode], cmp.Or(given["tp"], 1); !s.fitsMode(tp) {
 		return fmt.Sprintf("mode %s needs tp to be %s, but world %d = %s",
@@ -39,14 +44,15 @@ func (s sizing) fitsMode(tp int) bool {
 
 func gridProblem(world int, given Sizes, axes []string, inferred string) string {
 	total := product(given, axes)
-	if total == world || given[inferred] == 0 && world%total == 0 {
+	infers := inferred != "" && given[inferred] == 0
+	if total == world || infers && world%total == 0 {
 		return ""
 	}
 	equation := fmt.Sprintf("%s = %d", factors(given, present(given, axes)), total)
 	if total > MaxWorld {
 		equation = fmt.Sprintf("%s, which is over %d", factors(given, present(given, axes)), MaxWorld)
 	}
-	if given[inferred] == 0 {
+	if infers {
 		return fmt.Sprintf("world %d is not divisible by %s", world, equation)
 	}
 	return fmt.Sprintf("world %d does not equal %s", world, equation)
@@ -55,8 +61,8 @@ func gridProblem(world int, given Sizes, axes []string, inferred string) string 
 // complete adds the inferred and default sizes to given sizes that fit.
 func (s sizing) complete(world int, given Sizes) Sizes {
 	sizes := maps.Clone(given)
-	if sizes["dp"] == 0 {
-		sizes["dp"] = world / product(given, s.framework.axes)
+	if name := s.framework.inferred; name != "" && sizes[name] == 0 {
+		sizes[name] = world / product(given, s.framework.axes)
 	}
 	if axes := s.framework.expertAxes; axes != nil {
 		if sizes = withExpertTensor(sizes); sizes["expert-dp"] == 0 {
@@ -65,6 +71,11 @@ func (s sizing) complete(world int, given Sizes) Sizes {
 	}
 	for _, name := range s.framework.sizeNames() {
 		sizes[name] = cmp.Or(sizes[name], 1)
+	}
+	for _, split := range s.framework.splits {
+		if split.inferred != "" {
+			sizes[split.inferred] = product(sizes, split.of) / product(given, split.axes)
+		}
 	}
 	return sizes
 }
