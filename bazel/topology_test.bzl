@@ -1,4 +1,4 @@
-"""The macro that makes a job file of gpuci-topology a test; see docs/topology-check.md."""
+"""The macro that makes a job file of gpuci-topology a test; see docs/check-job.md."""
 
 load(":cpu_test.bzl", "cpu_test")
 

@@ -1,6 +1,6 @@
 """Compares the groups of a real torch DeviceMesh with those of gpuci-topology.
 
-Run it in every process of a job; docs/topology-env.md has the command. Arguments:
+Run it in every process of a job; docs/reference/topology.md has the command. Arguments:
 the path of gpuci-topology, a framework, and its axes slowest first, as in
 `pp=2,dp=2,tp=2`.
 """

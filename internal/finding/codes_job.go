@@ -14,6 +14,9 @@ var (
 	SingleProcess      = Declare("single-process-fallback")
 	NoSlurmStep        = Declare("no-slurm-step")
 	NoVisibleDevice    = Declare("no-visible-device")
+	UnknownDevice      = Declare("unknown-device")
+	MIGInstances       = Declare("mig-instances")
+	NetworkSetting     = Declare("network-setting")
 	LocalRankNoDevice  = Declare("local-rank-beyond-devices")
 	LoopbackAcrossHost = Declare("loopback-across-hosts")
 )
@@ -27,6 +30,7 @@ var (
 	MasterMismatch     = Declare("master-mismatch")
 	EndpointsMismatch  = Declare("endpoints-mismatch")
 	LauncherMismatch   = Declare("launcher-mismatch")
+	NetworkMismatch    = Declare("network-mismatch")
 	SharedGPU          = Declare("shared-gpu")
 )
 

@@ -8,7 +8,9 @@ import (
 
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/topology/env"
 	"github.com/gpuci/gpuci/internal/topology/jobfile"
+	"github.com/gpuci/gpuci/internal/topology/live"
 	"github.com/gpuci/gpuci/internal/topology/placement"
 	"github.com/gpuci/gpuci/internal/topology/ranks"
 	"github.com/gpuci/gpuci/internal/topology/view"
@@ -32,6 +34,7 @@ func newCheckCommand() *cobra.Command {
 error finding, and on a warning too with --strict.`,
 		Example: `  gpuci-topology check --framework megatron --world 32 --sizes tp=8,pp=2 --topo topo.txt
   gpuci-topology check job.yaml --strict --svg job.svg
+  gpuci-topology check --framework vllm --sizes tp=16 --hostfile hosts --nvlink-domain 72
   gpuci-topology check job.yaml --live --devices 0,3,1,2
   gpuci-topology launch -n 32 -- gpuci-topology check job.yaml --self`,
 		Args: cobra.MaximumNArgs(1),
@@ -49,6 +52,8 @@ error finding, and on a warning too with --strict.`,
 	o.output.AddFlags(flags)
 	command.MarkFlagsMutuallyExclusive("live", "topo")
 	command.MarkFlagsMutuallyExclusive("live", "p2p")
+	command.MarkFlagsMutuallyExclusive("hostfile", "nodes")
+	command.MarkFlagsMutuallyExclusive("cards", "gpus-per-node")
 	command.MarkFlagsMutuallyExclusive("self", "env-file")
 	return command
 }
@@ -103,6 +108,10 @@ func (o *checkOptions) job(command *cobra.Command, args []string) (job placement
 	if job.Machines, err = o.machines.apply(file.Machines); err != nil {
 		return job, err
 	}
+	job.NVLinkDomain = cmp.Or(o.machines.domain, file.NVLinkDomain)
+	if err := job.CheckDomain(); err != nil {
+		return job, exit.Usagef("--nvlink-domain: %w", err)
+	}
 	if o.expect != "" {
 		if file.Expect, err = jobfile.LoadTable(o.expect); err != nil {
 			return job, err
@@ -116,15 +125,32 @@ func (o *checkOptions) job(command *cobra.Command, args []string) (job placement
 
 func (o *checkOptions) addEnvironment(job *placement.Job, file *jobfile.File) (err error) {
 	o.env.options.PaddleMode = cmp.Or(o.env.options.PaddleMode, file.PaddleMode)
+	o.env.options.World = job.Layout.World
 	switch {
 	case o.self:
-		if job.Environment, err = o.env.read(nil); err == nil {
-			job.Expected = placement.OnlyRank(job.Expected, int(job.Environment.Processes[0].WorkerIndex))
-		}
+		return o.addSelf(job)
 	case len(o.env.files) > 0:
 		job.Environment, err = o.env.read(o.env.files)
 	case len(file.EnvFiles) > 0:
 		job.Environment, err = o.env.read(file.EnvFiles)
 	}
 	return err
+}
+
+// addSelf adds this process's environment, and with --live checks it against this machine.
+func (o *checkOptions) addSelf(job *placement.Job) (err error) {
+	if o.machines.live {
+		o.env.options.Hardware = live.Hardware(o.machines.liveCards, job.Machines[0].Links)
+	}
+	if job.Environment, err = o.env.read(nil); err != nil {
+		return err
+	}
+	self := job.Environment.Processes[0]
+	if self.Role != env.Agent {
+		job.Expected = placement.OnlyRank(job.Expected, int(self.WorkerIndex))
+	}
+	if o.machines.live && o.machines.devices == "" {
+		job.Machines = placement.AsSeenBy(self, job.Machines)
+	}
+	return nil
 }

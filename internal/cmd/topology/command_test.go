@@ -89,7 +89,11 @@ const twoPeers = "GPU0 GPU1\nGPU0 X CNS\nGPU1 CNS X\n"
 func TestJSONFields(t *testing.T) {
 	inFolder(t, map[string]string{
 		"p2p": twoPeers, "soc": "GPU0 GPU1\nGPU0 X SOC\nGPU1 SOC X\n", "plain": "A=1\n",
-		"p2p4": "GPU0 GPU1 GPU2 GPU3\nGPU0 X NS NS OK\nGPU1 NS X OK NS\nGPU2 NS OK X NS\nGPU3 OK NS NS X\n",
+		"hosts": "a slots=4\nb slots=4\nc slots=2\n", "bare": "a\nb\n",
+		"rack.yaml": "framework: torchtitan\nworld: 8\nsizes: {tp: 8, dp_shard: -1}\nnvlink_domain: 72\nmachines: {hostfile: hosts, gpus_per_node: 4}\n",
+		"pods":      dumps("PET_NNODES=2 PET_NPROC_PER_NODE=4 PET_MASTER_ADDR=a", "PET_NODE_RANK=0", "PET_NODE_RANK=1"),
+		"tagged":    "[1,0]<stdout>:PMI_RANK=0\n[prterun-a-1@1,1]<stdout>: PMI_RANK=1\n",
+		"p2p4":      "GPU0 GPU1 GPU2 GPU3\nGPU0 X NS NS OK\nGPU1 NS X OK NS\nGPU2 NS OK X NS\nGPU3 OK NS NS X\n",
 	})
 	for _, c := range []struct {
 		args   string
@@ -111,6 +115,15 @@ func TestJSONFields(t *testing.T) {
 		{"check bridged.yaml --strict --devices 0,3,1,2", 0, `findings=[] device_orders=[] nodes.0.gpus=[0,3,1,2]`},
 		{"check bridged.yaml --p2p p2p4", 0, `connections.tp.0.link="NODE" connections.tp.0.no_peer_pairs=1`},
 		{"check bridged.yaml --topo nvswitch.txt --world 16 --sizes tp=8", 0, `world=16 sizes.pp=1 connections.tp.0.link="NV18" findings=[]`},
+		{"check rack.yaml --strict", 0, `nodes.1.name="b" nodes.2="absent" connections.tp.0.nodes=2 connections.tp.0.nvlink_domains=1`},
+		{"check rack.yaml --nvlink-domain 4", 0, `findings.0.code="tensor-crosses-nodes"`},
+		{"check --framework vllm --sizes tp=2,dp=5 --hostfile hosts --strict", 0, `nodes.2.name="c" nodes.2.ranks=[8,9]`},
+		{"check --framework vllm --sizes tp=2,dp=6 --hostfile hosts", 1, `findings.0.code="missing-rank"`},
+		{"check --framework vllm --world 8 --hostfile hosts --cards 2x16GiB", 1, `findings.0.code="shared-gpu"`},
+		{"check --framework vllm --world 6 --hostfile bare", 0, `nodes.1.ranks=[3,4,5]`},
+		{"check --framework sglang --sizes tp=8 --env-file pods", 0, `nodes.1.ranks=[4,5,6,7] findings.0.code="tensor-crosses-nodes"`},
+		{"check --framework sglang --sizes tp=4 --env-file pods", 1, `findings.0.code="world-mismatch"`},
+		{"env tagged", 0, `launcher="mpich" processes.1.worker_index=1`},
 		{"check colossalai_3d.yaml --strict", 0, `mode="3d" findings=[]`},
 		{"check colossalai_3d.yaml --nodes 3", 1, `findings.0.code="missing-rank"`},
 		{"check --framework paddle --world 2 --env-file worker1.env", 1, `nodes=[] findings.0.code="count-mismatch"`},
@@ -149,6 +162,8 @@ func TestBadUsageNamesTheFlagOrLine(t *testing.T) {
 		"check bridged.yaml --svg no/x":                "no/x: no such file",
 		"check bridged.yaml --live --topo bridged.txt": "[live topo]",
 		"check --framework paddle --world 2 --svg x":   "--svg: there are no machines",
+		"check bridged.yaml --nvlink-domain 6":         "--nvlink-domain: a domain of 6 GPUs is no whole number of nodes",
+		"check bridged.yaml --hostfile bridged.txt":    "bridged.txt:1: expected slots=N",
 		"launch true":                                  "(-n): missing",
 		"launch -n 1025 true":                          "the limit is 1024",
 		"launch -n 1 --servers 1 true":                 "--servers needs --launcher paddle",

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -9,8 +8,8 @@ import (
 
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/topology/env"
-	"github.com/gpuci/gpuci/internal/topology/envdump"
 	"github.com/gpuci/gpuci/internal/topology/jobfile"
+	"github.com/gpuci/gpuci/internal/topology/live"
 	"github.com/gpuci/gpuci/internal/topology/view"
 )
 
@@ -23,7 +22,7 @@ type envFlags struct {
 func (f *envFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.files, "env-file", nil, "a process's environment: a `file` from env or env -0, or a dotenv file; repeat it for each process")
 	flags.Var(choiceOf(&f.options.PaddleMode, env.Collective, env.ParameterServer), "paddle-mode", "read the variables as Paddle does in this mode (default: detected)")
-	flags.Var(choiceOf(&f.options.Launcher, env.Paddle, env.Torchrun, env.Slurm, env.OpenMPI), "launcher", "read this launcher's variables (default: detected)")
+	flags.Var(choiceOf(&f.options.Launcher, env.Paddle, env.Torchrun, env.Slurm, env.OpenMPI, env.MPICH, env.JAX, env.TensorFlow), "launcher", "read this launcher's variables (default: detected)")
 	flags.BoolVar(&f.options.Partial, "partial", false, "the files are only some of the job's processes: report no missing ranks")
 }
 
@@ -33,7 +32,7 @@ func (f *envFlags) read(files []string) (*env.Job, error) {
 		return nil, exit.Usagef("--paddle-mode does not go with --launcher %s", f.options.Launcher)
 	}
 	if len(files) == 0 {
-		return env.Read([]envdump.Dump{envdump.FromEntries("this process", os.Environ())}, f.options), nil
+		return live.Read(f.options), nil
 	}
 	dumps, err := jobfile.LoadDumps(files)
 	if err != nil {
@@ -48,8 +47,9 @@ func newEnvCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "env [FILE]...",
 		Short: "Say what each process will conclude from its environment, and what is wrong with it",
-		Long: `Reads this process's environment, or one dump for each process of a job, as Paddle, torchrun, Slurm
-or Open MPI set it. It prints the launcher's variables and no others.`,
+		Long: `Reads this process's environment, or one dump for each process of a job, as torchrun, Slurm, MPI,
+Ray, Kubeflow or Paddle set it. A dump may be a rank's, or that of a pod or task that has yet to start
+its node's ranks. It prints no variables but the launcher's, the device mask, and NCCL's and Gloo's.`,
 		Example: `  gpuci-topology env
   gpuci-topology env --env-file worker0.env --env-file server0.env --paddle-mode ps
   gpuci-topology env dumps/*.env --json

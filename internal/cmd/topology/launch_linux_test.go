@@ -15,8 +15,10 @@ import (
 // shell returns a command that runs a line in the examples' folder, with the built tool on its path.
 func shell(t *testing.T, m *testenv.Machine, line string) *exec.Cmd {
 	bin := t.TempDir()
-	if err := os.Symlink(testenv.Tool(t, "topology"), filepath.Join(bin, "gpuci-topology")); err != nil {
-		t.Fatal(err)
+	for name, tool := range map[string]string{"gpuci": "gpuci", "gpuci-topology": "topology"} {
+		if err := os.Symlink(testenv.Tool(t, tool), filepath.Join(bin, name)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	cmd := m.Command("sh", "-c", line)
 	cmd.Dir, cmd.Env = examples, []string{"PATH=" + bin + ":" + os.Getenv("PATH"), noExitDelay}

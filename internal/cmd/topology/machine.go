@@ -6,23 +6,34 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
+	"github.com/gpuci/gpuci/internal/topology/jobfile"
 	"github.com/gpuci/gpuci/internal/topology/placement"
 )
 
 // machineFlags describe a job's nodes, all alike.
 type machineFlags struct {
 	matrixFlags
-	machine placement.Machine
-	devices string
-	live    bool
+	machine  placement.Machine
+	devices  string
+	live     bool
+	hostfile string
+	cards    cli.CardSizes
+	domain   int
+
+	liveCards []inventory.Card // set by apply, if live is
 }
 
 func (f *machineFlags) addFlags(flags *pflag.FlagSet) {
 	f.matrixFlags.addFlags(flags)
 	flags.BoolVar(&f.live, "live", false, "read the links, and CUDA_VISIBLE_DEVICES, of this machine")
+	flags.StringVar(&f.hostfile, "hostfile", "", "an MPI or DeepSpeed `file` that lists the nodes and their slots")
 	flags.Var((*count)(&f.machine.Count), "nodes", "the number of nodes (default: as many as the job needs)")
 	flags.Var((*count)(&f.machine.GPUs), "gpus-per-node", "the GPUs in a node (default: those of the matrix)")
+	cli.AddCardsFlag(flags, &f.cards, "the cards of a node, in place of --gpus-per-node")
+	flags.Var((*count)(&f.domain), "nvlink-domain", "the number of `GPUS` that NVLink joins across nodes, such as 72 in an NVL72 rack")
 	flags.Var((*count)(&f.machine.RanksPerNode), "ranks-per-node", "the processes on a node (default: one for each visible GPU)")
 	flags.StringVar(&f.devices, "devices", "", "each node's CUDA_VISIBLE_DEVICES, a `list` such as 0,3,1,2")
 }
@@ -32,6 +43,16 @@ func (f *machineFlags) apply(machines []*placement.Machine) ([]*placement.Machin
 	given, err := f.read()
 	if err != nil {
 		return nil, err
+	}
+	if f.hostfile != "" {
+		var like placement.Machine // The job file's first machine describes every host.
+		if len(machines) > 0 {
+			like = *machines[0]
+			like.RanksPerNode = 0
+		}
+		if machines, err = jobfile.LoadHostfile(f.hostfile, like); err != nil {
+			return nil, err
+		}
 	}
 	if len(machines) == 0 && (given.Links != nil || given.Devices != nil || cmp.Or(given.Count, given.GPUs, given.RanksPerNode) > 0) {
 		machines = []*placement.Machine{{}}
@@ -58,12 +79,16 @@ func (f *machineFlags) apply(machines []*placement.Machine) ([]*placement.Machin
 
 func (f *machineFlags) read() (m placement.Machine, err error) {
 	m = f.machine
+	m.GPUs = cmp.Or(m.GPUs, len(f.cards))
 	if m.Links, err = f.load(); err != nil {
 		return m, err
 	}
 	if f.live {
 		if m.Links, m.Devices, err = liveLinks(); err != nil {
 			return m, err
+		}
+		for _, gpu := range m.Links.GPUs {
+			f.liveCards = append(f.liveCards, gpu.Card)
 		}
 	}
 	if f.devices != "" {

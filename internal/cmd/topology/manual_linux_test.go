@@ -23,7 +23,7 @@ func readFile(t *testing.T, path string) string {
 
 func TestTheManualsExamples(t *testing.T) {
 	m := testenv.NewMachine(t)
-	for _, page := range []string{"topology.md", "topology-check.md", "topology-env.md"} {
+	for _, page := range []string{"check-job.md", "reference/topology.md", "reference/launchers.md"} {
 		blocks := regexp.MustCompile("(?s)```console(\n.*?\n)```").FindAllStringSubmatch(readFile(t, "../../../docs/"+page), -1)
 		if len(blocks) == 0 {
 			t.Errorf("%s has no examples", page)

@@ -9,17 +9,41 @@ import (
 	"github.com/gpuci/gpuci/internal/phrase"
 )
 
-// master reads torch's rendezvous address, which any launcher's job may set.
-func (r *reader) master() {
-	r.masterHost, r.masterPort = strings.TrimSpace(r.vars["MASTER_ADDR"]), r.port("MASTER_PORT")
-	if r.has("MASTER_ADDR") && !isHost(r.masterHost) {
-		r.fail(finding.BadValue, "MASTER_ADDR", "Set it to one host name or address, with no scheme or port.",
-			"MASTER_ADDR is %s, which is not a host", quoteAddress(r.masterHost))
+// master reads the address at which the processes meet, from two variables.
+func (r *reader) master(address, port string) {
+	r.names.master, r.names.port = address, port
+	r.masterHost = strings.TrimSpace(r.vars[address])
+	if r.WorkerNum != 1 || r.peek(port) != 0 { // A lone process can take any free port.
+		r.masterPort = r.port(port)
+	}
+	if r.has(address) && !isHost(r.masterHost) {
+		r.fail(finding.BadValue, address, "Set it to one host name or address, with no scheme or port.",
+			"%s is %s, which is not a host", address, quoteAddress(r.masterHost))
 		r.masterHost = ""
 	}
 	if r.masterHost != "" {
 		r.Master = r.masterHost + ":" + r.masterPort.String()
 	}
+}
+
+// rendezvous reads the same address from one variable, as HOST or HOST:PORT.
+func (r *reader) rendezvous(name string) {
+	r.names.master, r.names.port = name, name
+	text := strings.TrimSpace(r.vars[name])
+	if _, rest, hasScheme := strings.Cut(text, "://"); hasScheme && name == paddleMaster {
+		text = rest
+	}
+	if isHost(text) {
+		r.masterHost, r.Master = text, text
+		return
+	}
+	host := hostOf(text)
+	port, err := strconv.ParseUint(strings.TrimPrefix(text[len(host):], ":"), 10, 16)
+	if err != nil || !isHost(host) {
+		r.fail(finding.BadValue, name, "Write HOST or HOST:PORT.", "%s is %s, which is not an address", name, quoteAddress(text))
+		return
+	}
+	r.masterHost, r.masterPort, r.Master = host, Number(port), text
 }
 
 func (r *reader) port(name string) Number {
@@ -117,4 +141,10 @@ func sameHost(host string) string {
 		return "localhost"
 	}
 	return strings.ToLower(host)
+}
+
+// isAddress reports whether the host is given by number.
+func isAddress(host string) bool {
+	_, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	return err == nil
 }

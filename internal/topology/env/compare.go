@@ -1,6 +1,7 @@
 package env
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,25 +13,65 @@ import (
 // compare finds the mistakes that no single process can see.
 func (j *Job) compare(partial bool) {
 	first := j.Processes[0]
-	if !j.agree(finding.LauncherMismatch, first.names.rank, "the launcher", "Start every process in the same way.",
-		func(p *Process) string { return strings.TrimSpace(string(p.Launcher) + " " + string(p.PaddleMode)) }) {
+	if !j.agree(finding.Error, finding.LauncherMismatch, cmp.Or(first.names.rank, first.names.world), "the launcher", "Start every process in the same way.", (*Process).LauncherName) {
 		return
 	}
-	sameWorld := j.agree(finding.WorldMismatch, first.names.world, "the world size ("+first.names.world+")", "Give every node the same number of nodes and of processes.",
-		func(p *Process) string { return known(p.WorkerNum) })
-	j.agree(finding.MasterMismatch, "MASTER_ADDR", "MASTER_ADDR", "Give every process the same address of rank 0's host.",
-		func(p *Process) string { return sameHost(p.masterHost) })
-	j.agree(finding.MasterMismatch, "MASTER_PORT", "MASTER_PORT", "Choose the port once, before the processes start.",
-		func(p *Process) string { return known(p.masterPort) })
-	j.compareLists(trainerEndpoints, func(p *Process) []string { return p.WorkerEndpoints })
-	j.compareLists(serverList, func(p *Process) []string { return p.ServerEndpoints })
+	j.compareMasters()
+	j.compareNetwork()
+	switch agents := j.where(func(p *Process) bool { return p.Role == Agent }); len(agents) {
+	case 0:
+		j.compareRanks(partial)
+	case len(j.Processes):
+		j.compareAgents(partial)
+	default:
+		j.report(finding.Warning, agents, finding.LauncherMismatch, first.names.world, "Take all the dumps before the launcher starts, or all in its ranks.",
+			"some dumps are of ranks, and others of nodes that have yet to start theirs, so their ranks are not compared")
+	}
+}
+
+func (j *Job) compareRanks(partial bool) {
+	first := j.Processes[0]
+	sameWorld := j.agree(finding.Error, finding.WorldMismatch, first.names.world, "the world size ("+first.names.world+")",
+		"Give every node the same number of nodes and of processes.", func(p *Process) string { return known(p.WorkerNum) })
+	j.compareLists(first.names.workers, func(p *Process) []string { return p.WorkerEndpoints })
+	j.compareLists(first.names.servers, func(p *Process) []string { return p.ServerEndpoints })
 	j.checkDuplicateRanks()
-	if sameWorld && !partial {
+	if sameWorld && !partial && slices.ContainsFunc(j.Processes, func(p *Process) bool { return p.WorkerIndex.Known() }) {
 		j.checkMissing(Worker, "rank", func(p *Process) Number { return p.WorkerNum })
 		j.checkMissing(Server, "server", func(p *Process) Number { return Number(p.ServerNum) })
 	}
 	j.checkLocalRanks()
 	j.checkSharing()
+	j.excuseOwnGPUs()
+}
+
+// compareMasters takes two names, or two addresses, for two hosts. It resolves no
+// name, so a name and an address may be one host, as may a name with and without its domain.
+func (j *Job) compareMasters() {
+	const remedy = "Give every process the same address of rank 0's host."
+	names, isFirst := j.Processes[0].names, j.onFirstNode()
+	host := func(p *Process) string {
+		if isLoopback(p.masterHost) && isFirst(p) {
+			return ""
+		}
+		if isAddress(p.masterHost) {
+			return sameHost(p.masterHost)
+		}
+		short, _, _ := strings.Cut(sameHost(p.masterHost), ".")
+		return short
+	}
+	switch hosts := classes(j.Processes, host); {
+	case len(hosts) != 2 || isAddress(hosts[0].key) == isAddress(hosts[1].key):
+		j.agree(finding.Error, finding.MasterMismatch, names.master, names.master, remedy, host)
+	case names.master != paddleMaster: // A PaddleJob's first pod has its own address, and the others its name.
+		j.agree(finding.Warning, finding.MasterMismatch, names.master, names.master, remedy, host)
+	}
+	j.agree(finding.Error, finding.MasterMismatch, names.port, names.port, "Choose the port once, before the processes start.",
+		func(p *Process) string { return known(p.masterPort) })
+}
+
+func (j *Job) where(wanted func(*Process) bool) []*Process {
+	return slices.DeleteFunc(slices.Clone(j.Processes), func(p *Process) bool { return !wanted(p) })
 }
 
 func known(n Number) string {
@@ -73,13 +114,17 @@ func sources(processes []*Process) []string {
 }
 
 func (j *Job) fail(about []*Process, code finding.Code, variable, remedy, format string, args ...any) {
-	f := newFinding(finding.Error, code, variable, remedy, format, args...)
+	j.report(finding.Error, about, code, variable, remedy, format, args...)
+}
+
+func (j *Job) report(severity finding.Severity, about []*Process, code finding.Code, variable, remedy, format string, args ...any) {
+	f := newFinding(severity, code, variable, remedy, format, args...)
 	f.Sources = sources(about)
 	j.Findings = append(j.Findings, f)
 }
 
 // agree reports whether all the processes that have a value have the same one.
-func (j *Job) agree(code finding.Code, variable, subject, remedy string, value func(*Process) string) bool {
+func (j *Job) agree(severity finding.Severity, code finding.Code, variable, subject, remedy string, value func(*Process) string) bool {
 	all := classes(j.Processes, value)
 	if len(all) < 2 {
 		return true
@@ -93,7 +138,7 @@ func (j *Job) agree(code finding.Code, variable, subject, remedy string, value f
 		}
 		views, witnesses = append(views, view), append(witnesses, c.processes[0])
 	}
-	j.fail(witnesses, code, variable, remedy, "the processes disagree on %s: %s", subject, phrase.List(views))
+	j.report(severity, witnesses, code, variable, remedy, "the processes disagree on %s: %s", subject, phrase.List(views))
 	return false
 }
 

@@ -1,7 +1,8 @@
 package env
 
 import (
-	"slices"
+	"cmp"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -9,46 +10,125 @@ import (
 	"github.com/gpuci/gpuci/internal/phrase"
 )
 
-const maskVariable = "CUDA_VISIBLE_DEVICES"
+// rayDevice is where Ray Train puts the device that it chose for a worker, as cuda:N.
+const rayDevice = "ACCELERATE_TORCH_DEVICE"
+
+// checkDevices checks the mask of any process, and that each rank has a GPU.
+func (r *reader) checkDevices() {
+	r.sharesGPUs = r.peek("NCCL_MULTI_RANK_GPU_ENABLE") == 1
+	r.names.device = maskVariable
+	if r.masked = r.has(maskVariable); r.masked {
+		before := len(r.findings)
+		if r.visible = r.readMask(); len(r.visible) == 0 {
+			if len(r.findings) == before && r.Role != Server {
+				r.warn(finding.NoVisibleDevice, maskVariable, "Unset it to see every GPU, unless this job runs on CPUs.", "%s hides every GPU", maskVariable)
+			}
+			return
+		}
+	}
+	r.checkMIG()
+	r.checkSlurmGPUs()
+	switch {
+	case r.Role == Agent:
+		if have, source := r.gpusSeen(); have.Known() && r.LocalSize > have && !r.sharesGPUs {
+			r.fail(finding.LocalRankNoDevice, r.names.localSize, "Start no more processes on a node than it has GPUs.",
+				"this node will start %d ranks%s, but %s", r.LocalSize, from(r.names.localSize), source)
+		}
+	case r.Launcher == None, r.Launcher == JAX, r.Launcher == TensorFlow, r.PaddleMode == ParameterServer:
+		// Such a process does not pick one GPU by its local rank.
+	default:
+		r.chooseDevice()
+	}
+}
+
+// gpusSeen returns how many GPUs the process can use, and a clause that says so.
+func (r *reader) gpusSeen() (Number, string) {
+	if r.masked {
+		return Number(len(r.visible)), fmt.Sprintf("%s=%s shows only %s", maskVariable, strings.Join(r.visible, ","), phrase.Plural(len(r.visible), "device"))
+	}
+	if cards := len(r.cards()); cards > 0 {
+		return Number(cards), "this machine has only " + phrase.Plural(cards, "GPU")
+	}
+	return r.gpusOfNode()
+}
+
+// gpusOfNode is like gpusSeen, for all the ranks of the node together.
+func (r *reader) gpusOfNode() (Number, string) {
+	if r.bindsGPUs() {
+		return Unknown, ""
+	}
+	if name, given := r.slurmGPUs(); given > 0 {
+		return given, fmt.Sprintf("Slurm gave the node only %s (%s)", phrase.Plural(int(given), "GPU"), name)
+	}
+	if cards := len(r.cards()); cards > 0 {
+		return Number(cards), "this machine has only " + phrase.Plural(cards, "GPU")
+	}
+	return Unknown, ""
+}
 
 // chooseDevice works out the process's GPU: the one at its local rank among
 // those that it sees, or for Paddle the one at FLAGS_selected_gpus.
 func (r *reader) chooseDevice() {
 	name, index := r.deviceIndex()
-	r.names.device = maskVariable
 	if name == selectedGPUs {
 		r.names.device = selectedGPUs
 	}
-	if r.masked = r.has(maskVariable); !r.masked {
+	switch {
+	case !r.masked:
 		if r.deviceIsChosen = r.has(name) && name == selectedGPUs; index >= 0 && (r.deviceIsChosen || name != selectedGPUs) {
 			r.Device = index.String()
 		}
-		return
-	}
-	visible := r.visibleDevices()
-	if len(visible) == 0 {
-		r.warn(finding.NoVisibleDevice, maskVariable, "Unset it to see every GPU, unless this job runs on CPUs.", "%s hides every GPU", maskVariable)
-		return
-	}
-	if index >= Number(len(visible)) {
-		r.fail(finding.LocalRankNoDevice, name, r.deviceRemedy(), "%s is %d, but %s=%s shows only %s, numbered from 0",
-			name, index, maskVariable, strings.Join(visible, ","), phrase.Plural(len(visible), "device"))
-	}
-	switch {
-	case len(visible) == 1:
+	case len(r.visible) == 1:
 		// Slurm's per-task binding shows each task a different card as device 0.
-		r.Device, r.deviceIsChosen = visible[0], r.Launcher != Slurm || visible[0] != "0" || r.vars["SLURM_GPUS_ON_NODE"] == "1" && !r.bindsGPUs()
-	case index >= 0 && index < Number(len(visible)):
-		r.Device, r.deviceIsChosen = visible[index], true
+		r.Device = r.visible[0]
+		r.deviceIsChosen = r.Device != "0" || !r.bindsGPUs() && (r.Launcher != Slurm || r.vars["SLURM_GPUS_ON_NODE"] == "1")
+	case index >= 0 && index < Number(len(r.visible)):
+		r.Device, r.deviceIsChosen = r.visible[index], true
+	}
+	if !r.sharesGPUs {
+		r.checkEnoughGPUs(name, index)
+	}
+}
+
+// checkEnoughGPUs reports a process with no GPU at its index, or else a node with more ranks than GPUs.
+func (r *reader) checkEnoughGPUs(name string, index Number) {
+	const fewerRanks = "Start no more processes on a node than it has GPUs."
+	seen, seenSource := r.gpusSeen()
+	total, totalSource := r.gpusOfNode()
+	if r.has("GROUP_RANK") && seen > 1 { // torchrun gives all its ranks the same mask.
+		total, totalSource = seen, seenSource
+	}
+	beyond := seen.Known() && index >= seen
+	// A task of srun or mpirun that sees one GPU is often meant to use device 0.
+	ownGPU := seen == 1 && r.Launcher != Torchrun && r.Launcher != Paddle && (r.masked || r.bindsGPUs())
+	crowded := total.Known() && r.LocalSize > total
+	switch {
+	case r.batchScript:
+		if crowded && r.has("SLURM_NTASKS") {
+			r.warn(finding.LocalRankNoDevice, r.names.localSize, fewerRanks, "srun would start %d tasks on this node, but %s", r.LocalSize, totalSource)
+		}
+	case beyond && !ownGPU:
+		r.fail(finding.LocalRankNoDevice, name, r.deviceRemedy(), "%s is %d, but %s, numbered from 0", name, index, seenSource)
+	case crowded:
+		r.fail(finding.LocalRankNoDevice, cmp.Or(r.names.localSize, name), fewerRanks, "this node has %d ranks%s, but %s", r.LocalSize, from(r.names.localSize), totalSource)
+	case beyond:
+		r.warn(finding.LocalRankNoDevice, name, r.deviceRemedy(), "%s is %d, but %s, so the program fails unless it uses device 0", name, index, seenSource)
 	}
 }
 
 // deviceIndex returns the process's device number, and the variable that gives it.
 func (r *reader) deviceIndex() (string, Number) {
-	if r.Launcher != Paddle {
-		return r.names.localRank, r.LocalRank
+	if text, isCUDA := strings.CutPrefix(r.vars[rayDevice], "cuda:"); isCUDA {
+		if index, err := strconv.ParseUint(text, 10, 16); err == nil {
+			return rayDevice, Number(index)
+		}
 	}
-	if !r.has(selectedGPUs) {
+	switch {
+	case r.underRay() && len(r.visible) == 1:
+		return r.names.localRank, 0
+	case r.Launcher != Paddle:
+		return r.names.localRank, r.LocalRank
+	case !r.has(selectedGPUs):
 		return selectedGPUs, 0
 	}
 	first, _, _ := strings.Cut(r.vars[selectedGPUs], ",")
@@ -60,50 +140,11 @@ func (r *reader) deviceIndex() (string, Number) {
 	return selectedGPUs, Number(index)
 }
 
-func (r *reader) bindsGPUs() bool {
-	return r.has("SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURM_TRES_PER_TASK")
-}
-
 func (r *reader) deviceRemedy() string {
-	if r.Launcher == Slurm {
+	if r.Launcher == Slurm && r.bindsGPUs() {
 		return "Ask for --gpus-per-node and not --gpus-per-task, or add --gpu-bind=none; or make the program use device 0."
 	}
-	return "Show every process all of its node's GPUs, or start no more processes than there are GPUs."
-}
-
-// visibleDevices reads the mask as CUDA does: it ends at the first invalid entry.
-func (r *reader) visibleDevices() []string {
-	var visible []string
-	entries := strings.Split(r.vars[maskVariable], ",")
-	for i, entry := range entries[:min(len(entries), maxDevices)] {
-		device, valid := normalDevice(strings.TrimSpace(entry))
-		switch {
-		case !valid && (i > 0 && (device != "" || i < len(entries)-1) || i == 0 && len(entries) > 1):
-			r.warn(finding.BadValue, maskVariable, "List device numbers or UUIDs with commas between them.",
-				"entry %d of %s is %.40q, so CUDA ignores it and all after it", i, maskVariable, entry)
-			return visible
-		case !valid:
-			return visible
-		case slices.Contains(visible, device):
-			r.fail(finding.SharedGPU, maskVariable, "List each GPU once.", "%s lists GPU %s twice", maskVariable, device)
-		}
-		visible = append(visible, device)
-	}
-	return visible
-}
-
-// maxDevices bounds the entries read from a mask; no machine comes near it.
-const maxDevices = 1024
-
-func normalDevice(entry string) (string, bool) {
-	if index, err := strconv.ParseUint(entry, 10, 16); err == nil {
-		return strconv.Itoa(int(index)), true
-	}
-	return entry, isUUID(entry)
-}
-
-func isUUID(device string) bool {
-	return (strings.HasPrefix(device, "GPU-") || strings.HasPrefix(device, "MIG-")) && isHost(strings.ReplaceAll(device, "/", "-"))
+	return "Show every process all of its node's GPUs, and start no more processes than there are GPUs."
 }
 
 // HasMask reports whether the process has CUDA_VISIBLE_DEVICES set.

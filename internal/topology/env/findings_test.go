@@ -130,7 +130,7 @@ func TestFindingsAcrossProcesses(t *testing.T) {
 		{Paddle, "", "PADDLE_CURRENT_ENDPOINT=b:1", []string{"error endpoint-misplaced PADDLE_CURRENT_ENDPOINT", "error duplicate-address PADDLE_CURRENT_ENDPOINT"}},
 		{OpenMPI, "", torchrun, []string{"error launcher-mismatch OMPI_COMM_WORLD_RANK"}},
 		// Per-task binding shows every task its own card as device 0: none is shared.
-		{Slurm, "CUDA_VISIBLE_DEVICES=0 SLURM_GPUS_PER_TASK=1", "", []string{"error local-rank-beyond-devices SLURM_LOCALID"}},
+		{Slurm, "CUDA_VISIBLE_DEVICES=0 SLURM_GPUS_PER_TASK=1", "", []string{"warning local-rank-beyond-devices SLURM_LOCALID"}},
 		// Two launchers on one host rehearse two nodes.
 		{launcher: Torchrun, all: "MASTER_ADDR=localhost HOSTNAME=box"},
 	} {

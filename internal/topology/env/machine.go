@@ -25,13 +25,13 @@ func (j *Job) checkLocalRanks() {
 		}
 		return p.LocalRank.String() + " on " + p.Machine()
 	}) {
-		if name := c.processes[0].names.localRank; len(c.processes) > 1 {
+		if name := c.processes[0].names.localRank; len(c.processes) > 1 && !haveOwnGPUs(c.processes) {
 			j.fail(c.processes, finding.DuplicateLocalRank, name, remedy, "%d processes have local rank %s%s", len(c.processes), c.key, from(name))
 		}
 	}
 	// With no names for the nodes, the world still limits how many there are.
 	for _, c := range classes(unplaced, func(p *Process) string { return p.LocalRank.String() + "/" + p.LocalSize.String() }) {
-		if p := c.processes[0]; p.LocalSize > 0 && p.WorkerNum >= p.LocalSize && len(c.processes) > int(p.WorkerNum/p.LocalSize) {
+		if p := c.processes[0]; p.LocalSize > 0 && p.WorkerNum >= p.LocalSize && len(c.processes) > int(p.WorkerNum/p.LocalSize) && !haveOwnGPUs(c.processes) {
 			j.fail(c.processes, finding.DuplicateLocalRank, p.names.localRank, remedy,
 				"%d processes have local rank %d%s, but a world of %d has room for only %s of %d",
 				len(c.processes), p.LocalRank, from(p.names.localRank), p.WorkerNum, phrase.Plural(int(p.WorkerNum/p.LocalSize), "node"), p.LocalSize)
@@ -42,7 +42,7 @@ func (j *Job) checkLocalRanks() {
 // checkSharing finds processes with one GPU or one address between them.
 func (j *Job) checkSharing() {
 	for _, c := range classes(j.Processes, (*Process).physicalGPU) {
-		if name := c.processes[0].names.device; len(c.processes) > 1 {
+		if name := c.processes[0].names.device; len(c.processes) > 1 && !c.processes[0].sharesGPUs {
 			j.fail(c.processes, finding.SharedGPU, name, "Give each rank a GPU of its own: NCCL refuses two ranks on one.",
 				"ranks %s all use GPU %s%s", rankList(c.processes), c.key, from(name))
 		}
@@ -74,47 +74,29 @@ func rankList(processes []*Process) string {
 	return phrase.List(names)
 }
 
-const loopbackRemedy = "Use an address that the other hosts can reach."
-
-// checkLoopbackMaster finds a rendezvous address that only its own machine can
-// reach, in a job of several machines.
-func (j *Job) checkLoopbackMaster() {
-	hosts := classes(j.Processes, func(p *Process) string { return p.Host })
-	machines := len(classes(j.Processes, (*Process).Machine))
-	// Several launchers on one named host are a rehearsal of several nodes.
-	rehearsal := len(hosts) == 1 && len(classes(hosts[0].processes, func(p *Process) string { return known(p.Node) })) > 1
-	var masters []*Process
-	for _, p := range j.Processes {
-		if isLoopback(p.masterHost) && (machines > 1 || p.expectsOtherNodes() && !rehearsal) {
-			masters = append(masters, p)
+// haveOwnGPUs reports whether masks give each of the processes a different GPU,
+// as Ray's and Slurm's do. Their local ranks then choose nothing.
+func haveOwnGPUs(processes []*Process) bool {
+	seen := map[string]bool{}
+	for _, p := range processes {
+		if !p.masked || p.Device == "" || p.deviceIsChosen && seen[p.Machine()+" "+p.Device] && p.Machine() != "" {
+			return false
 		}
+		seen[p.Machine()+" "+p.Device] = true
 	}
-	if len(masters) > 0 {
-		j.fail(masters, finding.LoopbackAcrossHost, "MASTER_ADDR", loopbackRemedy,
-			"MASTER_ADDR is the loopback address %s, but the job spans several hosts: each will look for rank 0 on itself", masters[0].masterHost)
-	}
+	return true
 }
 
-func (p *Process) expectsOtherNodes() bool {
-	return p.Node > 0 || p.NodeNum > 1 || p.LocalSize.Known() && p.LocalSize < p.WorkerNum
-}
-
-// checkLoopbackEndpoints does the same for Paddle's lists.
-func (j *Job) checkLoopbackEndpoints() {
-	namedHosts := slices.DeleteFunc(classes(j.Processes, func(p *Process) string { return p.Host }), func(c class) bool { return isLoopback(c.key) })
-	for _, p := range j.Processes {
-		all := slices.Concat(p.WorkerEndpoints, p.ServerEndpoints)
-		local := slices.IndexFunc(all, func(e string) bool { return isEndpoint(e) && isLoopback(hostOf(e)) })
-		remote := slices.ContainsFunc(all, func(e string) bool { return isEndpoint(e) && !isLoopback(hostOf(e)) })
-		if local < 0 || len(all) < 2 || !remote && len(namedHosts) < 2 {
-			continue
-		}
-		name := trainerEndpoints
-		if local >= len(p.WorkerEndpoints) {
-			name = serverList
-		}
-		j.fail([]*Process{p}, finding.LoopbackAcrossHost, name, loopbackRemedy,
-			"%s has the loopback address %s, but the job spans several hosts: the others cannot reach it", name, all[local])
+// excuseOwnGPUs makes a warning of a local rank beyond the one GPU that a process
+// sees, where a wrapper script has given every rank a different one.
+func (j *Job) excuseOwnGPUs() {
+	ownGPUs := classes(j.Processes, (*Process).physicalGPU)
+	if len(ownGPUs) < len(j.Processes) || slices.ContainsFunc(j.Processes, func(p *Process) bool { return len(p.visible) != 1 }) {
 		return
+	}
+	for i, f := range j.Findings {
+		if f.Code == finding.LocalRankNoDevice && f.Variable == "LOCAL_RANK" {
+			j.Findings[i].Severity, j.Findings[i].Remedy = finding.Warning, "Set LOCAL_RANK to 0, or make the program use device 0."
+		}
 	}
 }

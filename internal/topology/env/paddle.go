@@ -27,7 +27,8 @@ const (
 const fallbackEndpoint = "127.0.0.1:6170"
 
 func (r *reader) paddle(mode PaddleMode) {
-	r.names = variableNames{rank: trainerID, world: trainerEndpoints, localRank: r.first("PADDLE_RANK_IN_NODE", "PADDLE_LOCAL_RANK")}
+	r.names = variableNames{rank: trainerID, world: trainerEndpoints, workers: trainerEndpoints, servers: serverList,
+		localRank: r.first("PADDLE_RANK_IN_NODE", "PADDLE_LOCAL_RANK")}
 	if r.PaddleMode = mode; mode == "" {
 		r.PaddleMode = r.guessPaddleMode()
 	}

@@ -1,14 +1,18 @@
 // Package env works out what each process of a distributed job will conclude
 // from its launcher's environment variables, and names the mistakes in them.
 //
-// It knows Paddle's role maker, torchrun, Slurm and Open MPI. It reads only the
+// docs/reference/launchers.md lists the launchers that it knows. It reads only the
 // dumps that it is given, and neither a Process nor a finding holds the value of
-// any variable but the launcher's own and the device masks.
+// any variable but the launcher's own, the device mask, and NCCL's and Gloo's.
+//
+// A finding is an error only if the job is certain to fail, given that the program
+// takes its settings from these variables and runs each rank on one GPU with NCCL.
 package env
 
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/topology/envdump"
@@ -19,11 +23,14 @@ type Launcher string
 
 // The launchers.
 const (
-	Paddle   Launcher = "paddle"
-	Torchrun Launcher = "torchrun"
-	Slurm    Launcher = "slurm"
-	OpenMPI  Launcher = "openmpi"
-	None     Launcher = "none"
+	Paddle     Launcher = "paddle"
+	Torchrun   Launcher = "torchrun"
+	Slurm      Launcher = "slurm"
+	OpenMPI    Launcher = "openmpi"
+	MPICH      Launcher = "mpich" // Hydra, which Intel MPI uses too
+	JAX        Launcher = "jax"
+	TensorFlow Launcher = "tensorflow"
+	None       Launcher = "none"
 )
 
 // PaddleMode is the is_collective argument of Paddle's role maker.
@@ -38,9 +45,10 @@ const (
 // Role is a process's part in the job.
 type Role string
 
-// The roles. Only Paddle's parameter-server mode has any but Worker.
+// The roles.
 const (
 	Worker      Role = "worker"
+	Agent       Role = "launcher" // it has yet to start its node's ranks
 	Server      Role = "server"
 	HeterWorker Role = "heter-worker"
 	NoRole      Role = "unknown"
@@ -109,11 +117,30 @@ type Process struct {
 	masterPort Number
 	// deviceIsChosen says that a variable, not only the local rank, picks Device.
 	deviceIsChosen bool
-	masked         bool // CUDA_VISIBLE_DEVICES is set
+	masked         bool              // CUDA_VISIBLE_DEVICES is set
+	visible        []string          // the devices that it shows
+	sharesGPUs     bool              // NCCL is told to allow several ranks on one GPU
+	batchScript    bool              // it is in a Slurm allocation, but no task of srun
+	network        map[string]string // those of networkNames that are set
+
+	// These describe an Agent, whose NodeNum is the least that an elastic job needs.
+	maxNodes, declaredWorld Number
+	rendezvousID            string
 }
 
 // variableNames are the variables from which a process took its conclusions.
-type variableNames struct{ rank, world, localRank, device string }
+type variableNames struct {
+	rank, world, localRank, localSize, nodes, device string
+	master, port, workers, servers                   string
+}
+
+// LauncherName names the launcher, with Paddle's mode.
+func (p *Process) LauncherName() string {
+	return strings.TrimSpace(string(p.Launcher) + " " + string(p.PaddleMode))
+}
+
+// InBatchScript reports whether the process is in a Slurm allocation, but no task of srun.
+func (p *Process) InBatchScript() bool { return p.batchScript }
 
 // Machine names the process's machine, or is empty if nothing tells which it is.
 func (p *Process) Machine() string {
@@ -122,6 +149,7 @@ func (p *Process) Machine() string {
 		return p.Host
 	case p.Node.Known():
 		return "node " + p.Node.String()
+	case p.Role == Agent:
 	case p.LocalSize.Known() && p.LocalSize == p.WorkerNum, !p.LocalSize.Known() && isLoopback(p.masterHost):
 		return "node 0"
 	}
@@ -137,6 +165,9 @@ type Options struct {
 	// Prologue says that the job may not have been started yet, so that it is no
 	// mistake to find no launcher, or a batch script that has not called srun.
 	Prologue bool
+	// World is the size of the job if the caller knows it, and otherwise 0. It tells
+	// a task that is the node's only rank from one that will start several.
+	World int
 	// Hardware describes the machine of every dump. It is nil if that is not known.
 	Hardware *Hardware
 }
@@ -157,7 +188,7 @@ func Read(dumps []envdump.Dump, options Options) *Job {
 	seen := map[key]int{}
 	for _, dump := range dumps {
 		r := newReader(dump, options)
-		r.conclude(options)
+		r.conclude()
 		job.Processes = append(job.Processes, r.Process)
 		for _, f := range r.findings {
 			k := key{f.Code, f.Variable, f.Message}
@@ -168,8 +199,8 @@ func Read(dumps []envdump.Dump, options Options) *Job {
 			job.Findings[seen[k]].Sources = append(job.Findings[seen[k]].Sources, dump.Source)
 		}
 	}
-	job.checkLoopbackMaster()
-	job.checkLoopbackEndpoints()
+	job.forgetInheritedHost()
+	job.checkLoopback()
 	if len(dumps) > 1 {
 		job.compare(options.Partial)
 	}

@@ -101,6 +101,9 @@ func FuzzRead(f *testing.F) {
 	for _, env := range []string{collective, psTrainer, psServer, torchrun + "CUDA_VISIBLE_DEVICES=0,GPU-a", srun, mpirun} {
 		f.Add(env, "RANK=1")
 	}
+	for _, l := range launches {
+		f.Add(l.with("NCCL_ALGO=ring", "")[0], "WORLD_SIZE=4")
+	}
 	f.Fuzz(func(t *testing.T, shared, own string) {
 		const secret = "hunter2-hunter2"
 		job := read(Options{}, shared+" API_TOKEN="+secret, shared+" "+own+" API_TOKEN="+secret)

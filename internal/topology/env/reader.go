@@ -1,6 +1,7 @@
 package env
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,57 +24,8 @@ func newReader(dump envdump.Dump, options Options) *reader {
 		Source: dump.Source, Role: Worker, WorkerEndpoints: []string{}, ServerEndpoints: []string{},
 		WorkerIndex: Unknown, WorkerNum: Unknown, ServerIndex: Unknown,
 		LocalRank: Unknown, LocalSize: Unknown, Node: Unknown, NodeNum: Unknown, masterPort: Unknown,
+		maxNodes: Unknown, declaredWorld: Unknown,
 	}}
-}
-
-func (r *reader) conclude(options Options) {
-	r.checkSpelling()
-	switch r.Launcher = r.detect(options); r.Launcher {
-	case Paddle:
-		r.paddle(options.PaddleMode)
-	case Torchrun:
-		r.torchrun()
-	case Slurm:
-		r.slurm()
-	case OpenMPI:
-		r.openMPI()
-	default:
-		r.names.rank, r.names.world = "RANK", "WORLD_SIZE"
-		r.WorkerIndex, r.WorkerNum, r.LocalRank, r.LocalSize, r.Node, r.NodeNum = 0, 1, 0, 1, 0, 1
-		if options.Prologue {
-			break
-		}
-		r.warn(finding.SingleProcess, "RANK", "Start it with torchrun, paddle.distributed.launch, srun or mpirun.",
-			"no launcher's variables are set, so this process takes itself for the whole job")
-	}
-	r.FirstWorker = r.Role == Worker && r.WorkerIndex == 0
-	if r.Launcher != None && r.PaddleMode != ParameterServer {
-		r.chooseDevice()
-	}
-}
-
-// detect picks the innermost launcher: Paddle's and torchrun run under mpirun
-// or srun, and mpirun within a Slurm allocation.
-func (r *reader) detect(options Options) Launcher {
-	switch {
-	case options.Launcher != "":
-		return options.Launcher
-	case options.PaddleMode != "", r.has(trainerEndpoints, serverList):
-		return Paddle
-	case r.has("RANK"):
-		return Torchrun
-	case r.has(trainerID):
-		return Paddle
-	case r.has("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"):
-		return OpenMPI
-	case r.has("SLURM_PROCID"):
-		return Slurm
-	case r.has(trainersNum, currentEndpoint, trainingRole):
-		return Paddle
-	case r.has("WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_RANK"), r.has("LOCAL_RANK") && r.vars["LOCAL_RANK"] != "-1":
-		return Torchrun
-	}
-	return None
 }
 
 // has reports whether any of the variables is set, even to nothing.
@@ -111,13 +63,18 @@ func (r *reader) require(name, meaning string) bool {
 
 // number reads a whole number. It is Unknown if the variable is unset or bad.
 func (r *reader) number(name string) Number {
-	if !r.has(name) {
-		return Unknown
-	}
-	n, err := strconv.ParseInt(strings.TrimSpace(r.vars[name]), 10, 32)
-	if err != nil {
+	n := r.peek(name)
+	if r.has(name) && !n.Known() {
 		r.fail(finding.BadValue, name, "Set it to a whole number; an empty or literal $VALUE means that a script did not expand it.",
 			"%s is %.40q, which is not a whole number", name, r.vars[name])
+	}
+	return n
+}
+
+// peek reads a whole number, and leaves it to others to report a bad one.
+func (r *reader) peek(name string) Number {
+	n, err := strconv.ParseInt(strings.TrimSpace(r.vars[name]), 10, 32)
+	if err != nil {
 		return Unknown
 	}
 	return Number(n)
@@ -147,4 +104,40 @@ func (r *reader) inRange(name string, index Number, countName string, count Numb
 		return false
 	}
 	return true
+}
+
+func (r *reader) ranks(rank, world string) {
+	r.names.rank, r.names.world = rank, world
+	r.WorkerIndex, r.WorkerNum = r.number(rank), r.count(world)
+	r.inRange(rank, r.WorkerIndex, world, r.WorkerNum)
+}
+
+func (r *reader) localRanks(rank, sizeName string, size Number) {
+	r.names.localRank, r.names.localSize = rank, sizeName
+	r.LocalRank, r.LocalSize = r.number(rank), size
+	if !r.underRay() { // Where Ray sets no mask, frameworks put the GPU's number in the local rank.
+		r.inRange(rank, r.LocalRank, sizeName, size)
+	}
+	if !size.Known() && r.WorkerNum.Known() && r.LocalRank >= r.WorkerNum && !r.underRay() {
+		r.warn(finding.IndexOutOfRange, rank, "Number each node's processes from 0, unless the program reads this as a device number.",
+			"%s is %d, but %s is only %d", rank, r.LocalRank, r.names.world, r.WorkerNum)
+	}
+	if r.Launcher != Slurm && r.WorkerNum.Known() && size > r.WorkerNum {
+		r.fail(finding.CountMismatch, sizeName, "Set "+r.names.world+" to the number of processes on all nodes, not to the number of nodes.",
+			"%s is %d, but %s is only %d", sizeName, size, r.names.world, r.WorkerNum)
+	}
+}
+
+func (r *reader) nodes(index, count string) {
+	r.Node, r.NodeNum = r.number(index), r.count(count)
+	r.inRange(index, r.Node, count, r.NodeNum)
+}
+
+// hostName prefers Slurm's name, because srun hands every task the HOSTNAME of
+// the shell that submitted the job.
+func (r *reader) hostName() string {
+	if r.inSlurmStep() {
+		return strings.TrimSpace(r.vars["SLURMD_NODENAME"])
+	}
+	return strings.TrimSpace(cmp.Or(r.vars["HOSTNAME"], r.vars["HOST"]))
 }

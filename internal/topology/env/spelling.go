@@ -12,6 +12,7 @@ import (
 var typedNames = []string{
 	trainerEndpoints, trainerID, trainersNum, currentEndpoint, serverList, trainingRole, podIP, paddlePort, selectedGPUs,
 	"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_RANK", "MASTER_ADDR", "MASTER_PORT", maskVariable,
+	petProcesses, petNodes, petNode, petAddress, petPort,
 }
 
 // otherNames are real variables that look like misspellings of typedNames.
@@ -21,12 +22,21 @@ var otherNames = []string{
 	"MUSA_VISIBLE_DEVICES", "MACA_VISIBLE_DEVICES", "SDAA_VISIBLE_DEVICES",
 }
 
-// confusedNames are mistakes too far from the right name to be found by distance.
+// confusedNames are mistakes that cannot be found by distance: too far from the
+// right name, or as near to it as other libraries' variables are.
 var confusedNames = map[string]string{
 	"MASTER_ADDRESS":           "MASTER_ADDR",
 	"PADDLE_PSERVER_ENDPOINTS": serverList,
 	"PADDLE_PSERVERS":          serverList,
 	"PADDLE_ENDPOINTS":         trainerEndpoints,
+	"NCCL_SOCKET_IFNAMES":      ncclInterfaces,
+	"NCCL_SOCKET_IF_NAME":      ncclInterfaces,
+	"NCCL_SOCKET_NAME":         ncclInterfaces,
+	"NCCL_IFNAME":              ncclInterfaces,
+	"GLOO_SOCKET_IFNAMES":      glooInterfaces,
+	"GLOO_SOCKET_IF_NAME":      glooInterfaces,
+	"NCCL_IB_DISABLED":         "NCCL_IB_DISABLE",
+	"NCCL_P2P_DISABLED":        "NCCL_P2P_DISABLE",
 	"CUDA_DEVICES":             maskVariable,
 }
 
@@ -36,11 +46,12 @@ var readNames = []string{
 	"SLURM_PROCID", "SLURM_NTASKS", "SLURM_NPROCS", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_NNODES", "SLURM_JOB_NUM_NODES",
 	"SLURM_TASKS_PER_NODE", "SLURM_STEP_TASKS_PER_NODE", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_NODES", "SLURM_STEP_NODELIST", "SLURMD_NODENAME",
 	"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "HOSTNAME", "HOST",
+	"PMI_RANK", "PMI_SIZE", hydraLocalRank, hydraLocalSize, "SLURM_GPUS_ON_NODE", petEndpoint, petBackend, paddleNodes,
 }
 
 // Matters reports whether a conclusion can depend on the variable's value.
 func Matters(name string) bool {
-	return slices.Contains(typedNames, name) || slices.Contains(readNames, name)
+	return slices.Contains(typedNames, name) || slices.Contains(readNames, name) || slices.Contains(networkNames, name)
 }
 
 // checkSpelling names, but never quotes, the variables that are nearly a launcher's.

@@ -6,6 +6,7 @@
 package envdump
 
 import (
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -32,8 +33,9 @@ func FromEntries(source string, entries []string) Dump {
 	return dump
 }
 
-// Parse reads a dump. Lines labelled with a task's number, as `srun --label`
-// and `gpuci-topology launch` write them, give one dump for each task.
+// Parse reads a dump. Lines labelled with a task's number, as `srun --label`,
+// `mpirun --tag-output`, `mpiexec -l` and `gpuci-topology launch` write them, give
+// one dump for each task.
 //
 // The output of env cannot be told from a broken dotenv file in general, since
 // a value may go on for lines. So Parse is strict only about the variables for
@@ -63,6 +65,18 @@ func Parse(path string, data []byte, matters func(name string) bool) ([]Dump, er
 	return dumps, nil
 }
 
+// Format refuses a long file that does not start like a dump.
+var Format = document.Format{CheckStart: func(start []byte) error {
+	for text := range strings.FieldsFuncSeq(string(start), func(c rune) bool { return c == '\n' || c == 0 }) {
+		if assignment.MatchString(text[len(taskLabel.FindString(text)):]) {
+			return nil
+		}
+	}
+	return errNoVariables
+}}
+
+var errNoVariables = errors.New("no variables here: give the output of `env`, or a dotenv file")
+
 func parseSeparated(path, text string) ([]Dump, error) {
 	entries := strings.Split(text, "\x00")
 	for i, entry := range entries {
@@ -78,7 +92,7 @@ func parseSeparated(path, text string) ([]Dump, error) {
 }
 
 func noVariables(path string) error {
-	return document.Errorf(path, 1, "no variables here: give the output of `env`, or a dotenv file")
+	return &document.Error{Path: path, Line: 1, Err: errNoVariables}
 }
 
 type line struct {
@@ -86,7 +100,7 @@ type line struct {
 	text   string
 }
 
-var taskLabel = regexp.MustCompile(`^(?: *(\d{1,9}): |\[(\d{1,9})\] )`)
+var taskLabel = regexp.MustCompile(`^(?: *(\d{1,9}): |\[(\d{1,9})\] |\[[^\],]*,(\d{1,9})\] ?<stdout>: ?)`)
 
 // byTask sorts labelled lines by task, and drops the launcher's own lines. It
 // returns nil unless the first assignment is labelled.
@@ -103,7 +117,7 @@ func byTask(lines []line) map[int][]line {
 		if tasks == nil {
 			tasks = map[int][]line{}
 		}
-		task, _ := strconv.Atoi(label[1] + label[2])
+		task, _ := strconv.Atoi(label[1] + label[2] + label[3])
 		tasks[task] = append(tasks[task], line{number: l.number, text: l.text[len(label[0]):]})
 	}
 	return tasks

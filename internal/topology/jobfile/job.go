@@ -6,6 +6,7 @@ package jobfile
 import (
 	"errors"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/document"
@@ -17,12 +18,13 @@ import (
 
 // File is a job as its file gives it. The zero File is an empty job.
 type File struct {
-	Config     ranks.Config
-	Machines   []*placement.Machine
-	EnvFiles   []string
-	PaddleMode env.PaddleMode
-	Ignore     []finding.Code // the findings to silence
-	Expect     *Table         // nil if there is none
+	Config       ranks.Config
+	Machines     []*placement.Machine
+	NVLinkDomain int
+	EnvFiles     []string
+	PaddleMode   env.PaddleMode
+	Ignore       []finding.Code // the findings to silence
+	Expect       *Table         // nil if there is none
 
 	path  string
 	lines map[string]int // of the top-level keys
@@ -41,18 +43,19 @@ func Load(path string) (*File, error) {
 	}
 	c := &f.Config
 	err = root.fields(f.lines, map[string]func(value) error{
-		"version":     func(value) error { return nil },
-		"framework":   into(&c.Framework, value.text),
-		"world":       into(&c.World, value.count),
-		"sizes":       into(&c.Factors, value.sizes),
-		"mode":        into(&c.Mode, value.text),
-		"depth":       into(&c.Depth, value.count),
-		"order":       into(&c.Order, value.joined),
-		"machines":    into(&f.Machines, value.machines),
-		"env_files":   into(&f.EnvFiles, value.dumpPaths),
-		"paddle_mode": into(&f.PaddleMode, value.paddleMode),
-		"ignore":      into(&f.Ignore, value.codes),
-		"expect":      into(&f.Expect, value.tableOrPath),
+		"version":       func(value) error { return nil },
+		"framework":     into(&c.Framework, value.text),
+		"world":         into(&c.World, value.count),
+		"sizes":         into(&c.Factors, value.sizes),
+		"mode":          into(&c.Mode, value.text),
+		"depth":         into(&c.Depth, value.count),
+		"order":         into(&c.Order, value.joined),
+		"machines":      into(&f.Machines, value.machines),
+		"nvlink_domain": into(&f.NVLinkDomain, value.count),
+		"env_files":     into(&f.EnvFiles, value.dumpPaths),
+		"paddle_mode":   into(&f.PaddleMode, value.paddleMode),
+		"ignore":        into(&f.Ignore, value.codes),
+		"expect":        into(&f.Expect, value.tableOrPath),
 	})
 	if err != nil {
 		return nil, err
@@ -93,6 +96,9 @@ func (v value) sizes() ([]ranks.Factor, error) {
 	var factors []ranks.Factor
 	err := v.each(func(axis, size value) error {
 		n, err := size.count()
+		if size.Value == strconv.Itoa(ranks.Inferred) {
+			n, err = ranks.Inferred, nil
+		}
 		factors = append(factors, ranks.Factor{Axis: axis.Value, Size: n})
 		return err
 	})

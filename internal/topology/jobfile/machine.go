@@ -13,12 +13,14 @@ func (v value) machines() ([]*placement.Machine, error) {
 		if err != nil {
 			return nil, err
 		}
-		machines = append(machines, m)
+		machines = append(machines, m...)
 	}
 	return machines, nil
 }
 
-func (v value) machine() (*placement.Machine, error) {
+// machine returns several machines for an entry that names a hostfile.
+func (v value) machine() ([]*placement.Machine, error) {
+	var hostfile string
 	m := &placement.Machine{}
 	addMatrix := func(v value) error { return v.mergeMatrix(&m.Links) }
 	err := v.fields(map[string]int{}, map[string]func(value) error{
@@ -27,6 +29,7 @@ func (v value) machine() (*placement.Machine, error) {
 		"gpus_per_node":  into(&m.GPUs, value.count),
 		"ranks_per_node": into(&m.RanksPerNode, value.count),
 		"devices":        into(&m.Devices, value.devices),
+		"hostfile":       into(&hostfile, value.file),
 		"topo":           addMatrix,
 		"p2p":            addMatrix,
 	})
@@ -36,7 +39,17 @@ func (v value) machine() (*placement.Machine, error) {
 	if err := m.Validate(); err != nil {
 		return nil, v.errorf("%w", err)
 	}
-	return m, nil
+	if hostfile == "" {
+		return []*placement.Machine{m}, nil
+	}
+	if m.Count > 0 {
+		return nil, v.errorf("give either nodes or a hostfile, which counts them")
+	}
+	machines, err := LoadHostfile(hostfile, *m)
+	if err != nil {
+		return nil, v.errorf("hostfile: %w", err)
+	}
+	return machines, nil
 }
 
 func (v value) devices() ([]int, error) {

@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"maps"
@@ -29,7 +30,7 @@ var (
 )
 
 func readYAML(path string) (value, error) {
-	name, text, err := read(path)
+	name, text, err := read(smallFile, path)
 	if err != nil {
 		return value{}, err
 	}
@@ -39,8 +40,7 @@ func readYAML(path string) (value, error) {
 func parseYAML(path string, text []byte) (value, error) {
 	text = pasted.ReplaceAll(bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" ")), nil)
 	if trimmed := bytes.TrimSpace(text); bytes.HasPrefix(trimmed, []byte("{")) {
-		// JSON allows a tab anywhere, and an escaped slash; YAML's reader does not.
-		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")), []byte(`\/`), []byte("/"))
+		text = jsonAsYAML(text)
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var first, second yaml.Node
@@ -58,6 +58,21 @@ func parseYAML(path string, text []byte) (value, error) {
 		return value{}, document.Errorf(path, second.Line, "a second document starts here; give each job its own file")
 	}
 	return value{path: path}.child("the file", first.Content[0]), nil
+}
+
+// jsonEscape matches a surrogate pair whole, and otherwise one escaped character.
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\.`)
+
+// jsonAsYAML replaces what JSON allows and YAML's reader does not: a tab anywhere,
+// an escaped slash, and a character written as a surrogate pair.
+func jsonAsYAML(text []byte) []byte {
+	return jsonEscape.ReplaceAllFunc(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")), func(escape []byte) []byte {
+		var plain string
+		if (len(escape) > 2 || escape[1] == '/') && json.Unmarshal([]byte(`"`+string(escape)+`"`), &plain) == nil {
+			return []byte(plain)
+		}
+		return escape
+	})
 }
 
 func syntaxError(path string, err error) error {

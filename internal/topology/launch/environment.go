@@ -74,7 +74,7 @@ func (j Job) variables(i int, ports []int) variables {
 // contradict this one. Slurm's and MPI's variables yield to torchrun's anyway.
 func isLauncherSetting(setting string) bool {
 	name, _, _ := strings.Cut(setting, "=")
-	for _, prefix := range []string{"SLURM", "OMPI_", "HOST", "CUDA_"} {
+	for _, prefix := range []string{"SLURM", "OMPI_", "PMI_", "MPI_", "HOST", "CUDA_", "NCCL_", "GLOO_"} {
 		if strings.HasPrefix(name, prefix) {
 			return false
 		}

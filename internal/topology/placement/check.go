@@ -1,6 +1,6 @@
 // Package placement puts a job's ranks on its machines' GPUs and judges the
-// result. It joins the other three models: the framework's groups (ranks), the
-// processes' environments (roles) and the machines' links (links).
+// result. It joins the framework's groups (package ranks), the processes'
+// environments (package env) and the machines' links (package links).
 //
 // Time and memory are linear in the world size: nodes that hold the same
 // pattern of groups share one analysis.
@@ -24,11 +24,16 @@ type Job struct {
 	// and GPU, it places the ranks; otherwise they fill the nodes in order.
 	Environment *env.Job
 	Expected    []Expectation
+	// NVLinkDomain is how many GPUs one NVLink fabric joins across nodes, such as 72
+	// for an NVL72 rack. It is 0 if NVLink ends at the node.
+	NVLinkDomain int
 }
 
 // Machine describes some identical nodes.
 type Machine struct {
 	Name string
+	// Hosts names the nodes of a hostfile. Their RanksPerNode is only the most that each takes.
+	Hosts []string
 	// Count is the number of nodes. 0 means one, or for the last machine as many
 	// as the job needs.
 	Count int
@@ -47,6 +52,7 @@ type Node struct {
 	GPUs    []int // the GPU of each of Ranks
 	visible []int // the GPUs that the ranks could be given
 	advice  *Advice
+	domain  int // its NVLink domain; without any, each node has its own
 }
 
 // Result is the verdict on a job.
@@ -56,6 +62,8 @@ type Result struct {
 	Kinds    []KindReport
 	Advice   []*Advice
 	Findings finding.List
+	// NVLinkDomain is that of the Job.
+	NVLinkDomain int
 
 	seats []seat // by rank
 }
@@ -65,17 +73,18 @@ type seat struct{ node, gpu int32 }
 
 // Check places and judges a job whose machines pass Validate.
 func Check(job Job) *Result {
-	r := &Result{Layout: job.Layout}
+	r := &Result{Layout: job.Layout, NVLinkDomain: job.NVLinkDomain}
 	r.checkOrder()
 	r.checkExpected(job.Expected)
 	if job.Environment != nil {
 		r.checkEnvironment(job.Environment)
 	}
 	if !r.placeAsLaunched(job.Environment, job.Machines) {
-		r.placeInOrder(job.Machines)
+		r.placeInOrder(job.machinesToFill())
 	}
 	if len(r.Nodes) > 0 {
 		r.seatRanks()
+		r.assignDomains()
 		r.advise()
 		r.checkPeerLimit()
 		r.connectGroups()

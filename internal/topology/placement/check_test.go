@@ -119,8 +119,10 @@ func TestVerdicts(t *testing.T) {
 		"bridges, beyond help":           {4, "tp=4", Machine{Links: bridged}, "warning:tensor-crosses-islands"},
 		"an idle GPU is better":          {2, "", Machine{Links: bridged}, "use:0,3"},
 		"tp across sockets":              {8, "tp=8", Machine{Links: twoSockets}, "warning:spans-numa"},
-		"tp across sockets needlessly":   {4, "tp=2", Machine{Links: switched, Devices: []int{0, 4, 1, 5}}, "warning:spans-numa use:0,1,4,5"},
-		"the only pair across sockets":   {2, "", Machine{Links: switched, Devices: []int{3, 4}}, "warning:spans-numa"},
+		"tp across sockets needlessly":   {4, "tp=2", Machine{Links: twoSockets, Devices: []int{0, 4, 1, 5}}, "warning:spans-numa use:0,1,4,5"},
+		"the only pair across sockets":   {2, "", Machine{Links: twoSockets, Devices: []int{3, 4}}, "warning:spans-numa"},
+		"NUMA is nothing to NVLink":      {4, "tp=2", Machine{Links: switched, Devices: []int{0, 4, 1, 5}}, ""},
+		"a hostfile has spare slots":     {8, "", Machine{Hosts: []string{"a", "b"}, Count: 2, RanksPerNode: 8}, ""},
 		"no peer access":                 {2, "", Machine{Links: uniform(2, 2, links.PHB, links.PeerChipset)}, "warning:no-peer-access"},
 		"only peer access is known":      {2, "", Machine{Links: &links.Matrix{GPUs: make([]links.GPU, 2), Peers: uniform(2, 2, "", links.PeerGPU).Peers}}, "warning:no-peer-access"},
 		"too few nodes":                  {32, "tp=8", Machine{Count: 3, GPUs: 8}, "error:missing-rank"},
@@ -132,6 +134,38 @@ func TestVerdicts(t *testing.T) {
 		r := Check(newJob(t, c.world, c.sizes, c.machine))
 		if got := verdictOf(r); got != c.want {
 			t.Errorf("%s: got %q, want %q\n%+v", name, got, c.want, r.Findings)
+		}
+	}
+}
+
+func TestNVLinkDomains(t *testing.T) {
+	tray := []Machine{{Links: uniform(4, 2, "NV18", links.PeerOK)}}
+	const crosses = "warning:tensor-crosses-nodes"
+	for _, c := range []struct {
+		world, domain int
+		sizes         string
+		machines      []Machine
+		want          string
+	}{
+		{16, 0, "tp=16", tray, crosses},
+		{16, 72, "tp=16", tray, ""},
+		{16, 8, "tp=16", tray, crosses},
+		{144, 72, "tp=8", tray, ""},
+		{144, 72, "tp=16", tray, crosses},                                 // Ranks 64-79 are in two racks.
+		{64, 72, "tp=64", []Machine{{GPUs: 4, RanksPerNode: 2}}, crosses}, // Idle GPUs fill the domain too.
+		{144, 72, "tp=36", nil, ""},
+		{144, 72, "tp=16", nil, crosses},
+	} {
+		job := newJob(t, c.world, c.sizes, c.machines...)
+		job.NVLinkDomain = c.domain
+		if got := verdictOf(Check(job)); got != c.want || job.CheckDomain() != nil {
+			t.Errorf("world %d, %s, domain %d: got %q and %v, want %q", c.world, c.sizes, c.domain, got, job.CheckDomain(), c.want)
+		}
+	}
+	for _, m := range []Machine{{GPUs: 16}, {Links: twoSockets}} {
+		job := newJob(t, 16, "", m)
+		if job.NVLinkDomain = 72; job.CheckDomain() == nil {
+			t.Errorf("%+v makes a domain of 72", m)
 		}
 	}
 }

@@ -23,6 +23,8 @@ type Class struct {
 // Connection sums up a group over the nodes that it has ranks on.
 type Connection struct {
 	Nodes int
+	// Domains is the number of NVLink domains that those nodes are in, or 0 if the job has none.
+	Domains int
 	// Link is the slowest link needed within a node. It is empty if no node has
 	// two of the group's ranks.
 	Link links.Link
@@ -72,7 +74,13 @@ func (c *connector) connectKind(kind ranks.Kind, judged bool) {
 				verdict.notePart(group[0], c.Nodes[n], p)
 			}
 		}
-		verdict.noteGroup(group[0], c.Nodes, c.touched)
+		domains := c.countDomains(c.touched)
+		if domains > 1 {
+			verdict.noteAcrossNodes(group[0], c.Nodes, c.touched)
+		}
+		if c.NVLinkDomain > 0 {
+			connection.Domains = domains
+		}
 		if classes[connection] == nil {
 			classes[connection] = &Class{Connection: connection}
 			report.Classes = append(report.Classes, classes[connection])

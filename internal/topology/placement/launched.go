@@ -48,6 +48,51 @@ func (r *Result) placeAsLaunched(environment *env.Job, machines []*Machine) bool
 	return true
 }
 
+// machinesToFill returns the job's machines, completed by what its launchers are
+// about to start. With no machines at all, each NVLink domain stands for a node.
+func (j Job) machinesToFill() []*Machine {
+	machines := j.Machines
+	if j.Environment != nil && j.Environment.Processes[0].Role == env.Agent {
+		if first := j.Environment.Processes[0]; first.LocalSize > 0 && int(first.WorkerNum) == j.Layout.World {
+			machines = nil
+			for _, m := range j.Machines {
+				own := *m
+				own.RanksPerNode = cmp.Or(m.RanksPerNode, int(first.LocalSize))
+				machines = append(machines, &own)
+			}
+			if machines == nil {
+				machines = []*Machine{{RanksPerNode: int(first.LocalSize)}}
+			}
+		}
+	}
+	if len(machines) == 0 && j.NVLinkDomain > 0 {
+		return []*Machine{{Name: "NVLink domain", RanksPerNode: min(j.NVLinkDomain, j.Layout.World)}}
+	}
+	return machines
+}
+
+// AsSeenBy corrects machines that were read from within one rank. A mask with one
+// GPU is that rank's own and not the node's, and the launcher knows best how many
+// ranks a node has. It returns none if the rank sees too little of its node.
+func AsSeenBy(p *env.Process, machines []*Machine) []*Machine {
+	if p.Role != env.Worker || p.WorkerNum < 2 {
+		return machines
+	}
+	for _, m := range machines {
+		ownMask := len(m.Devices) == 1
+		if ownMask {
+			m.Devices = nil
+		}
+		switch {
+		case int(p.LocalSize) > cmp.Or(len(m.Devices), m.GPUs):
+			return nil // Package env reports it, unless Slurm hides the other ranks' GPUs.
+		case m.RanksPerNode == 0 && m.Count == 0 && (p.LocalSize > 1 || p.LocalSize == 1 && !ownMask):
+			m.RanksPerNode = int(p.LocalSize)
+		}
+	}
+	return machines
+}
+
 // gpuOf returns a process's GPU, or why it has none. The machine's devices
 // stand in for a mask that the process lacks.
 func (n *Node) gpuOf(p *env.Process) (gpu int, problem string) {
@@ -91,6 +136,9 @@ func machineQueue(machines []*Machine) func(name string) *Machine {
 	named := map[string]*Machine{}
 	for _, m := range machines {
 		named[m.Name] = m
+		for _, host := range m.Hosts {
+			named[host] = m
+		}
 	}
 	used := 0
 	return func(name string) *Machine {

@@ -107,7 +107,7 @@ func (s *orderSearch) improve(order []int) cost {
 
 func (s *orderSearch) cost(order []int) cost {
 	total := make(cost, 0, costsPerKind*len(s.kinds))
-	for i, kind := range s.kinds {
+	for i := range s.kinds {
 		var islands, noPeer, numa, slowness int
 		for _, part := range s.parts[i] {
 			c := s.connection(order, part)
@@ -116,8 +116,6 @@ func (s *orderSearch) cost(order []int) cost {
 			}
 			if c.Islands > 1 {
 				noPeer += len(c.NoPeer)
-			}
-			if c.Islands > 1 || kind.IsTensor() || len(part) == len(s.node.Ranks) {
 				numa += len(c.AcrossNUMA)
 			}
 			slowness -= c.Weakest.Score()

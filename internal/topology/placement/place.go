@@ -16,7 +16,7 @@ func (r *Result) placeInOrder(machines []*Machine) {
 	for i, m := range machines {
 		isLast := i == len(machines)-1
 		perNode, count := m.shape(world-next, isLast)
-		started, exact = started+perNode*count, exact && m.RanksPerNode > 0 && (m.Count > 0 || !isLast)
+		started, exact = started+perNode*count, exact && m.Hosts == nil && m.RanksPerNode > 0 && (m.Count > 0 || !isLast)
 		visible := m.visible(perNode)
 		gpus := make([]int, min(perNode, world-next))
 		for local := range gpus {
@@ -71,6 +71,8 @@ func (m *Machine) visible(used int) []int {
 
 func (m *Machine) nodeName(ofMachine, ofJob, count int) string {
 	switch {
+	case ofMachine < len(m.Hosts):
+		return m.Hosts[ofMachine]
 	case m.Name == "":
 		return "node " + strconv.Itoa(ofJob)
 	case count == 1:

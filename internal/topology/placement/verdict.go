@@ -22,18 +22,20 @@ const (
 	faultCount
 )
 
-// findFaults leaves out what no placement could mend and NVLink makes harmless:
-// a part that NVLink connects needs no other pair's peer access, and one larger
-// than a NUMA node must span two.
+// findFaults finds none in a part that NVLink connects: its traffic needs no other
+// pair's peer access, and never passes the CPUs, so their NUMA nodes do not matter.
 func (p *part) findFaults() []fault {
+	if p.Islands == 1 {
+		return nil
+	}
 	var faults []fault
-	if p.hasNVLink && p.Islands > 1 {
+	if p.hasNVLink {
 		faults = append(faults, acrossIslands)
 	}
 	if len(p.AcrossNUMA) > 0 && (p.Weakest == links.SYS || p.fitsNUMA) {
 		faults = append(faults, acrossNUMA)
 	}
-	if len(p.NoPeer) > 0 && p.Islands > 1 {
+	if len(p.NoPeer) > 0 {
 		faults = append(faults, noPeer)
 	}
 	return faults
@@ -77,15 +79,15 @@ func (v *verdict) notePart(group int, node *Node, p *part) {
 	}
 }
 
-// matters spares the other kinds what only slows tensor groups: one of them has
-// to take the machine's far links. That excuse is gone when the group has the
-// node to itself, and one NUMA node has room for it.
+// matters reports whether a fault deserves a finding. Slow links do so for tensor
+// groups only, because some other kind has to use the machine's far links. The
+// exception is a group that has the node to itself and would fit in one NUMA node.
 func (v *verdict) matters(f fault, node *Node, p *part) bool {
 	return v.kind.IsTensor() || f == noPeer || f == acrossNUMA && p.fitsNUMA && len(p.gpus) == len(node.Ranks)
 }
 
-func (v *verdict) noteGroup(group int, nodes []*Node, touched []int) {
-	if c := &v.cases[acrossNodes]; len(touched) > 1 && v.kind.IsTensor() && c.note(group) {
+func (v *verdict) noteAcrossNodes(group int, nodes []*Node, touched []int) {
+	if c := &v.cases[acrossNodes]; v.kind.IsTensor() && c.note(group) {
 		for _, n := range touched {
 			c.nodes = append(c.nodes, nodes[n])
 		}
@@ -109,6 +111,10 @@ func (v *verdict) report(r *Result) {
 			continue
 		}
 		code, problem, remedy := c.explain(fault(f), v.kind)
+		if fault(f) == acrossNodes && r.NVLinkDomain > 0 {
+			problem = "leaves its NVLink domain: it " + problem
+			remedy = fmt.Sprintf("Make %s the fastest axis, with a size that divides the domain's %d GPUs.", v.kind.Name, r.NVLinkDomain)
+		}
 		if advice := c.nodes[0].advice; fault(f) != acrossNodes && advice != nil && slices.Contains(advice.Improves, v.kind.Name) {
 			remedy = "Set " + advice.Setting() + "."
 		}
@@ -129,7 +135,7 @@ func (c *faultCase) explain(f fault, kind ranks.Kind) (code finding.Code, proble
 			names[i] = n.Name
 		}
 		return finding.TensorAcrossNodes, fmt.Sprintf("crosses %s, so every layer waits for the network", phrase.List(names)),
-			fmt.Sprintf("Make %s the fastest axis, with a size that divides the %s of a node.", kind.Name, phrase.Plural(len(node.Ranks), "rank"))
+			fmt.Sprintf("Make %s the fastest axis, with a size that divides the %s of a node; or give --nvlink-domain if NVLink joins the nodes.", kind.Name, phrase.Plural(len(node.Ranks), "rank"))
 	case acrossIslands:
 		var islands []string
 		for _, island := range node.Machine.Links.Islands(c.part.gpus) {

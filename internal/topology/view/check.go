@@ -111,7 +111,12 @@ func brief(group []int) string {
 
 func describe(c placement.Connection) string {
 	var parts []string
-	if c.Nodes > 1 {
+	switch {
+	case c.Nodes > 1 && c.Domains == 1:
+		parts = append(parts, "NVLink, "+phrase.Plural(c.Nodes, "node"))
+	case c.Domains > 1:
+		parts = append(parts, "network, "+phrase.Plural(c.Domains, "NVLink domain"))
+	case c.Nodes > 1:
 		parts = append(parts, "network, "+phrase.Plural(c.Nodes, "node"))
 	}
 	switch {
@@ -126,7 +131,7 @@ func describe(c placement.Connection) string {
 	if c.Islands > 1 {
 		parts = append(parts, phrase.Plural(c.Islands, "NVLink island"))
 	}
-	if c.NUMAPairs > 0 {
+	if c.NUMAPairs > 0 && c.Link.NVLinks() == 0 {
 		parts = append(parts, phrase.Plural(c.NUMAPairs, "pair")+" across NUMA")
 	}
 	if c.NoPeerPairs > 0 {
@@ -151,7 +156,7 @@ func CheckJSON(w io.Writer, r *placement.Result) error {
 		for _, c := range report.Classes {
 			connections[report.Kind.Name] = append(connections[report.Kind.Name], object{
 				"first_ranks": c.Groups, "nodes": c.Nodes, "link": orNull(string(c.Link)),
-				"islands": c.Islands, "numa_pairs": c.NUMAPairs, "no_peer_pairs": c.NoPeerPairs,
+				"nvlink_domains": c.Domains, "islands": c.Islands, "numa_pairs": c.NUMAPairs, "no_peer_pairs": c.NoPeerPairs,
 			})
 		}
 	}

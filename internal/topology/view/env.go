@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/topology/env"
@@ -54,11 +53,15 @@ func processRows(p *env.Process) [][]string {
 	}
 	if p.Role == env.Server {
 		worker, server = []string{"workers", p.WorkerNum.String()}, []string{"server", place(p.ServerIndex, env.Number(p.ServerNum))}
-	} else if p.Launcher == env.Paddle {
+	} else if p.PaddleMode != "" {
 		server[1] = strconv.Itoa(p.ServerNum)
 	}
+	local := []string{"local rank", place(p.LocalRank, p.LocalSize)}
+	if p.Role == env.Agent {
+		worker, local = []string{"ranks in the job", place(p.WorkerNum, env.Unknown)}, []string{"ranks on this node", place(p.LocalSize, env.Unknown)}
+	}
 	return slices.DeleteFunc([][]string{
-		{"launcher", launcherName(p)},
+		{"launcher", p.LauncherName()},
 		{"role", string(p.Role)},
 		worker,
 		{"worker endpoints", phrase.List(p.WorkerEndpoints)},
@@ -66,7 +69,7 @@ func processRows(p *env.Process) [][]string {
 		{"server endpoints", phrase.List(p.ServerEndpoints)},
 		{"own endpoint", p.CurrentEndpoint},
 		{"master", p.Master},
-		{"local rank", place(p.LocalRank, p.LocalSize)},
+		local,
 		{"node", place(p.Node, p.NodeNum)},
 		{"host", p.Host},
 		{"device", p.Device},
@@ -80,7 +83,7 @@ func writeProcessTable(out *bytes.Buffer, processes []*env.Process) {
 		if p.Role == env.Server {
 			index = place(p.ServerIndex, env.Number(p.ServerNum))
 		}
-		row := []string{p.Source, launcherName(p), string(p.Role), index,
+		row := []string{p.Source, p.LauncherName(), string(p.Role), index,
 			place(p.LocalRank, p.LocalSize), place(p.Node, p.NodeNum), p.Host, p.Device, cmp.Or(p.CurrentEndpoint, p.Master)}
 		for i, cell := range row {
 			row[i] = cmp.Or(cell, "-")
@@ -91,10 +94,6 @@ func writeProcessTable(out *bytes.Buffer, processes []*env.Process) {
 	if more := len(processes) - shownProcesses; more > 0 {
 		fmt.Fprintf(out, "(--json lists %d more)\n", more)
 	}
-}
-
-func launcherName(p *env.Process) string {
-	return strings.TrimSpace(string(p.Launcher) + " " + string(p.PaddleMode))
 }
 
 // place writes "3 of 8", or as much of it as is known.
@@ -110,8 +109,15 @@ func place(index, count env.Number) string {
 
 // Summary says in a few words what a process is, such as "torchrun rank 3 of 8".
 func Summary(p *env.Process) string {
-	if p.Launcher == env.None {
+	switch {
+	case p.Launcher == env.None:
 		return "no launcher"
+	case p.InBatchScript():
+		return "slurm batch script"
+	case p.Role == env.Agent && (p.Node.Known() || p.NodeNum.Known()):
+		return p.LauncherName() + " node " + place(p.Node, p.NodeNum) + ", before launch"
+	case p.Role == env.Agent:
+		return p.LauncherName() + ", before launch"
 	}
-	return launcherName(p) + " rank " + place(p.WorkerIndex, p.WorkerNum)
+	return p.LauncherName() + " rank " + place(p.WorkerIndex, p.WorkerNum)
 }
