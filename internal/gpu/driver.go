@@ -20,6 +20,7 @@ import (
 // Errors that callers tell apart.
 var (
 	ErrNoDriver    = errors.New("no NVIDIA driver")
+	ErrNoLibrary   = fmt.Errorf("%w: libnvidia-ml.so.1 was not found", ErrNoDriver)
 	ErrUnsupported = errors.New("not supported by this card or driver")
 	ErrLost        = errors.New("the GPU is lost")
 	ErrHung        = errors.New("the NVIDIA driver does not answer")
@@ -76,7 +77,7 @@ func Open() (*Driver, error) {
 	case err != nil:
 		return nil, err
 	case status == nvml.ERROR_LIBRARY_NOT_FOUND:
-		return nil, fmt.Errorf("%w: libnvidia-ml.so.1 was not found", ErrNoDriver)
+		return nil, ErrNoLibrary
 	case status != nvml.SUCCESS:
 		return nil, fmt.Errorf("%w: nvmlInit: %w", ErrNoDriver, status)
 	}

@@ -153,8 +153,8 @@ func TestLostCardCostsOnlyItsOwnWork(t *testing.T) {
 	running.Expect("another card")
 	p.write("lost", "")
 	wantText(t, running.Wait().Want(3).Stdout, "Machine fault: ", "4 passed, 0 failed")
-	if verdict := p.result("pair").Verdict; verdict != suite.Canceled {
-		t.Errorf("the test that needs both cards is %s", verdict)
+	if pair := p.result("pair"); pair.Verdict != suite.Canceled {
+		t.Errorf("the test that needs both cards is %s: %s", pair.Verdict, pair.Reason)
 	}
 }
 

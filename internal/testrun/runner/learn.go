@@ -42,14 +42,14 @@ func (s *Session) openCache() (_ *cache.Cache, err error) {
 }
 
 // findCards sets the job's cards. A machine with no NVIDIA hardware at all, such as a laptop, runs
-// the suite without any. Hardware that does not work stays an error.
+// the suite without any. Hardware, or an installed driver, that does not work stays an error.
 func (e *Engine) findCards(ctx context.Context) error {
 	cards, err := usableCards(ctx, e.Host)
 	switch {
 	case err == nil:
 		e.Cards = cards
 		return nil
-	case !errors.Is(err, gpu.ErrNoDriver) && !errors.Is(err, errNoCards) || gpu.HardwarePresent() || maskHidesCards(err):
+	case !errors.Is(err, gpu.ErrNoLibrary) && !errors.Is(err, errNoCards) || gpu.HardwarePresent() || maskHidesCards(err):
 		return err
 	case e.session.Learning.RequireGPU:
 		return fmt.Errorf("%w, and GPUCI_DRIVER=real forbids a run without one", err)
