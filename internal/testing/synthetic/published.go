@@ -77,13 +77,18 @@ func Library(seed uint64) Workload {
 	return Workload{"library", finish(tests, seed), 24 * 1024, 16}
 }
 
-// Faster returns the workload with all its times divided by a factor.
+// Faster returns the workload with all its times divided by a factor. A test still holds its memory for
+// 0.3 s or more, since one that holds it for milliseconds, as no real test does, cannot be measured.
 func (w Workload) Faster(factor float64) Workload {
+	const leastHoldSeconds = 0.3
 	w.Tests = append([]Test{}, w.Tests...)
 	for i := range w.Tests {
 		t := &w.Tests[i]
 		t.Seconds, t.StartupSeconds = t.Seconds/factor, t.StartupSeconds/factor
 		t.PeakSeconds, t.BusySeconds = t.PeakSeconds/factor, t.BusySeconds/factor
+		if t.PeakMiB > 0 {
+			t.Seconds = max(t.Seconds, t.StartupSeconds+leastHoldSeconds)
+		}
 	}
 	return w
 }

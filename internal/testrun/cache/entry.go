@@ -17,9 +17,11 @@ type entry struct {
 	Position int `json:"position,omitempty"`
 	// Confirmations counts the recent runs in which the test passed only alone, and CleanRuns the
 	// passes since the last of them.
-	Confirmations int       `json:"confirmations,omitempty"`
-	CleanRuns     int       `json:"clean_runs,omitempty"`
-	Models        []figures `json:"models,omitempty"`
+	Confirmations int `json:"confirmations,omitempty"`
+	CleanRuns     int `json:"clean_runs,omitempty"`
+	// MeasureAlone is set while the test awaits a run alone, since it could not be measured beside others.
+	MeasureAlone bool      `json:"measure_alone,omitempty"`
+	Models       []figures `json:"models,omitempty"`
 }
 
 type membership struct {

@@ -42,6 +42,8 @@ type Outcome struct {
 	// Confirmed is set if the test failed or skipped beside neighbours or with fewer cards, and then
 	// passed alone on all of them. It is not set for a flaky test that passed on a plain retry.
 	Confirmed bool
+	// MeasureAlone is set if the test got no figure because the driver cannot tell processes apart.
+	MeasureAlone bool
 	// Records holds all attempts and shards, the earliest first. It may be empty.
 	Records []record.Record
 }
@@ -134,6 +136,7 @@ func (c *Cache) learn(name string, e *entry, outcomes []Outcome, filtered bool, 
 	member.Failed = slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Failed })
 	for _, outcome := range outcomes {
 		e.countConfirmation(outcome)
+		e.MeasureAlone = outcome.MeasureAlone
 		batches := map[int][]*record.Record{}
 		for _, r := range outcome.Records {
 			if !r.Interrupted {

@@ -127,7 +127,7 @@ func (c *Cache) know(name string, e *entry, cards []inventory.Card) knowledge {
 	policy := rulegen.DefaultPolicy()
 	policy.CardMemoryMiB = cards[min(max(test.GPUs, 1), len(cards))-1].CapacityMiB
 	k.rule = rulegen.Decide(name, test, rulegen.Options{Policy: policy, Overrides: c.options.Overrides})
-	k.measured = test.PeakMiB != nil || test.HasEscaped() || k.alone
+	k.measured = test.PeakMiB != nil || test.HasEscaped() || k.alone || e.MeasureAlone
 	switch {
 	case c.options.Overrides.Pins(name):
 		k.measured, k.alone = true, false

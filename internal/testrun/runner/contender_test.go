@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -91,9 +93,24 @@ func (t *trial) ctest(jobs int, args ...string) {
 	}
 }
 
+// oneAtATime would outlast all the other contenders. So it divides the suite among a few machines, and
+// adds up their times.
 func (t *trial) oneAtATime() {
-	t.writeTestfile(nil)
-	t.ctest(1)
+	const machines = 3
+	var parts []*trial
+	var running sync.WaitGroup
+	for tests := range slices.Chunk(t.workload.Tests, len(t.workload.Tests)/machines+1) {
+		workload := t.workload
+		workload.Tests = tests
+		part := newTrial(t.b, workload, t.delays, t.b.TempDir())
+		part.writeTestfile(nil)
+		running.Go(func() { part.ctest(1) })
+		parts = append(parts, part)
+	}
+	running.Wait()
+	for _, part := range parts {
+		t.seconds, t.failures = t.seconds+part.seconds, t.failures+part.failures
+	}
 }
 
 // fixedSlots divides the card into equal slots, and then runs the tests that outgrow a slot one at a

@@ -81,7 +81,6 @@ func (d *dispatcher) dispatch(ctx context.Context) error {
 	defer d.cancelTests()
 	defer d.pool.closeIfIdle()
 	d.run.Tests = make([]report.Result, len(d.tests))
-	d.retireFailedCards()
 	ticker := time.NewTicker(reconsiderEvery)
 	defer ticker.Stop()
 	for d.left > 0 {
@@ -91,6 +90,7 @@ func (d *dispatcher) dispatch(ctx context.Context) error {
 		if d.run.Stopped != "" {
 			d.cancelArrivals("the run stopped before it started")
 		}
+		d.retireFailedCards()
 		if !d.advance() && d.left > 0 {
 			d.pool.closeIfIdle()
 			d.receive(ticker.C)

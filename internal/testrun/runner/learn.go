@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/phrase"
@@ -48,6 +49,9 @@ func (e *Engine) findCards(ctx context.Context) error {
 	switch {
 	case err == nil:
 		e.Cards = cards
+		if !slices.ContainsFunc(cards, func(card *gpu.Device) bool { return !card.MIG }) {
+			e.options.UnmeasuredGPUs = 1 // A process can use only one MIG instance, so the others can work too.
+		}
 		return nil
 	case !errors.Is(err, gpu.ErrNoLibrary) && !errors.Is(err, errNoCards) || gpu.HardwarePresent() || maskHidesCards(err):
 		return err
@@ -127,11 +131,12 @@ func (e *Engine) learn(run *report.Run, extra func() []record.Record, filtered b
 		return
 	}
 	learnt := cache.Run{Tests: e.names, Filtered: filtered}
+	blind := !slices.ContainsFunc(run.Records(), func(r *record.Record) bool { return r.Method == record.ByProcess && r.CardsTouched() > 0 })
 	for i := range run.Tests {
 		if result := &run.Tests[i]; ended(result.Verdict) {
 			learnt.Outcomes = append(learnt.Outcomes, cache.Outcome{
 				Name: result.Name, Failed: result.Verdict.Failure(), Skipped: result.Verdict == suite.Skipped,
-				Confirmed: result.Confirmation == report.PassedAlone, Records: result.Records,
+				Confirmed: result.Confirmation == report.PassedAlone, Records: result.Records, MeasureAlone: blind && wentUnmeasured(result.Records),
 			})
 		}
 	}
@@ -142,4 +147,9 @@ func (e *Engine) learn(run *report.Run, extra func() []record.Record, filtered b
 		}
 	}
 	e.cache.Learn(learnt)
+}
+
+// wentUnmeasured reports whether a test's last attempt was beside other new tests, and gave no figure.
+func wentUnmeasured(records []record.Record) bool {
+	return len(records) > 0 && records[len(records)-1].Pooled && records[len(records)-1].Method == record.Unmeasured
 }

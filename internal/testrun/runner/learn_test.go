@@ -81,6 +81,20 @@ func TestNewTestsRunAloneWhereTheyMust(t *testing.T) {
 	}
 }
 
+func TestEveryKindOfDriverEndsUpSharing(t *testing.T) {
+	for name, setting := range testenv.Drivers {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, "4GiB")
+			p.env = append(p.env, string(setting))
+			p.commands("a\t$W alloc=1GiB hold=400ms", "b\t$W alloc=1GiB hold=400ms")
+			for range 3 {
+				p.test(0)
+			}
+			p.wantGroups(map[string]string{"a": "shared", "b": "shared"})
+		})
+	}
+}
+
 func TestFirstRunKeepsOtherJobsSafe(t *testing.T) {
 	p := newProject(t, "4GiB")
 	p.commands("new\t$W alloc=1GiB touch=up wait=done")

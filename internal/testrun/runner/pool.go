@@ -28,6 +28,10 @@ type pool struct {
 	admission *schedule.Admission
 	lease     *poolLease // Nil while no test needs one.
 	seated    int
+
+	// The driver's process list is blind if a test could not be measured, and it has never shown one.
+	unmeasured bool
+	listed     atomic.Bool
 }
 
 // poolLease is one stay on the cards. A goroutine of its own waits for them and then watches them.
@@ -58,7 +62,7 @@ func newPool(host *execute.Host, cards []*gpu.Device, machine schedule.Machine, 
 // room returns how many more tests may join those that run. It is 0 where tests could not be measured
 // or cannot run beside each other, and while the pool drains for another job.
 func (p *pool) room() int {
-	if len(p.cards) == 0 || !p.host.TellsProcessesApart() || slices.ContainsFunc(p.cards, func(card *gpu.Device) bool { return !p.host.Shareable(card) }) {
+	if len(p.cards) == 0 || p.blind() {
 		return 0
 	}
 	var usage []execute.CardUsage
@@ -76,6 +80,9 @@ func (p *pool) room() int {
 	}
 	return p.admission.Room()
 }
+
+// blind reports whether tests cannot be measured beside each other here.
+func (p *pool) blind() bool { return !p.host.TellsProcessesApart() || p.unmeasured && !p.listed.Load() }
 
 // join seats a test on the working cards, turned so that it sees the emptiest first.
 func (p *pool) join(ctx context.Context, working []*gpu.Device, notify func(execute.Event)) *seat {
@@ -96,7 +103,11 @@ func (p *pool) leave(s *seat, records []record.Record) {
 	p.admission.End(s.first)
 	for i := range records {
 		r := &records[i]
-		peak, _ := r.PeakMiB()
+		peak, known := r.PeakMiB()
+		p.unmeasured = p.unmeasured || !known && !r.Interrupted
+		if peak > 0 && r.Method == record.ByProcess {
+			p.listed.Store(true)
+		}
 		p.admission.Observe(s.first, schedule.Usage{
 			PeakMiB: peak, HostMemoryMiB: r.HostMemoryMiB, Seconds: r.Seconds, CPUSeconds: r.CPUSeconds, OutOfMemory: r.OutOfMemory != "",
 		})
@@ -124,7 +135,7 @@ func (p *pool) open(ctx context.Context, cards []*gpu.Device, notify func(execut
 		lease.held, lease.err = p.host.OpenPool(ctx, "tests that are being measured", cards, notify)
 		close(lease.ready)
 		if lease.err == nil {
-			go lease.watch(ctx, p.host)
+			go p.watch(ctx, lease)
 			<-closing
 			lease.held.Close()
 		}
@@ -133,7 +144,7 @@ func (p *pool) open(ctx context.Context, cards []*gpu.Device, notify func(execut
 }
 
 // watch keeps the usage up to date. A failing card is reported by the tests that run on it.
-func (l *poolLease) watch(ctx context.Context, host *execute.Host) {
+func (p *pool) watch(ctx context.Context, l *poolLease) {
 	ticker := time.NewTicker(usageEvery)
 	defer ticker.Stop()
 	for turnEnds := time.Now().Add(poolTurn); ; {
@@ -143,9 +154,12 @@ func (l *poolLease) watch(ctx context.Context, host *execute.Host) {
 		case now := <-ticker.C:
 			if usage, err := l.held.Usage(); err == nil {
 				l.usage.Store(&usage)
+				if slices.ContainsFunc(usage, func(u execute.CardUsage) bool { return u.Unseen < u.Tests }) {
+					p.listed.Store(true)
+				}
 			}
 			if now.After(turnEnds) && !l.yielding.Load() {
-				l.yielding.Store(othersWait(ctx, host))
+				l.yielding.Store(othersWait(ctx, p.host))
 				turnEnds = now.Add(poolTurn / 10)
 			}
 		}

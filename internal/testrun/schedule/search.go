@@ -57,15 +57,17 @@ type searcher struct {
 func search(p *problem, bound float64) trial {
 	s := &searcher{problem: p, bound: bound}
 	length, size := p.lengthsAndSizes()
+	unknownFirst := []bool{true}
+	if slices.ContainsFunc(p.tasks, func(t Task) bool { return t.Unknown }) {
+		unknownFirst = append(unknownFirst, false)
+	}
 	for _, power := range weightings {
-		urgency := make([]float64, len(p.demands))
-		for task := range urgency {
-			urgency[task] = length[task] + power*size[task] + p.tasks[task].precedence()
-		}
-		for _, pack := range []bool{false, true} {
-			if (!pack || len(p.idle.cards) > 1) && s.worthwhile() {
-				s.try(urgency, pack)
+		for _, first := range unknownFirst {
+			urgency := make([]float64, len(p.demands))
+			for task := range urgency {
+				urgency[task] = length[task] + power*size[task] + p.tasks[task].precedence(first)
 			}
+			s.tryBothWays(urgency)
 		}
 	}
 	random := rand.New(rand.NewPCG(1, 2))
@@ -78,6 +80,15 @@ func search(p *problem, bound float64) trial {
 	return s.best
 }
 
+// tryBothWays tries an order with tasks spread over the cards, and packed onto them.
+func (s *searcher) tryBothWays(urgency []float64) {
+	for _, pack := range []bool{false, true} {
+		if (!pack || len(s.idle.cards) > 1) && s.worthwhile() {
+			s.try(urgency, pack)
+		}
+	}
+}
+
 func (s *searcher) worthwhile() bool {
 	steps := float64(s.trials * len(s.demands))
 	allowed := min(effortOfRun*s.best.seconds, effortOfGain*(s.best.seconds-s.bound))
@@ -86,13 +97,13 @@ func (s *searcher) worthwhile() bool {
 }
 
 // precedence is added to a task's urgency. Its steps are far above any logarithm, so they divide the
-// order into classes. Tasks of unknown size go early and together, since they take all the cards.
-func (t *Task) precedence() (bonus float64) {
+// order into classes. Tasks of unknown size go together, first or last, since they take all the cards.
+func (t *Task) precedence(unknownFirst bool) (bonus float64) {
 	const step = 1e4
 	if t.First {
 		bonus += 2 * step
 	}
-	if t.Unknown {
+	if t.Unknown == unknownFirst {
 		bonus += step
 	}
 	return bonus
