@@ -89,7 +89,8 @@ const twoPeers = "GPU0 GPU1\nGPU0 X CNS\nGPU1 CNS X\n"
 func TestJSONFields(t *testing.T) {
 	inFolder(t, map[string]string{
 		"p2p": twoPeers, "soc": "GPU0 GPU1\nGPU0 X SOC\nGPU1 SOC X\n", "plain": "A=1\n",
-		"hosts": "a slots=4\nb slots=4\nc slots=2\n", "bare": "a\nb\n",
+		"hosts": "a slots=4\nb slots=4\nc slots=2\n", "mesh.json": `{"framework": "devicemesh", "sizes": {"a": 2, "b": 2}, "order": ["b", "a"], "machines": {"gpus_per_node": 2}}`,
+		"bare":      "a\nb\n",
 		"rack.yaml": "framework: torchtitan\nworld: 8\nsizes: {tp: 8, dp_shard: -1}\nnvlink_domain: 72\nmachines: {hostfile: hosts, gpus_per_node: 4}\n",
 		"pods":      dumps("PET_NNODES=2 PET_NPROC_PER_NODE=4 PET_MASTER_ADDR=a", "PET_NODE_RANK=0", "PET_NODE_RANK=1"),
 		"tagged":    "[1,0]<stdout>:PMI_RANK=0\n[prterun-a-1@1,1]<stdout>: PMI_RANK=1\n",
@@ -123,6 +124,7 @@ func TestJSONFields(t *testing.T) {
 		{"check --framework vllm --world 6 --hostfile bare", 0, `nodes.1.ranks=[3,4,5]`},
 		{"check --framework sglang --sizes tp=8 --env-file pods", 0, `nodes.1.ranks=[4,5,6,7] findings.0.code="tensor-crosses-nodes"`},
 		{"check --framework sglang --sizes tp=4 --env-file pods", 1, `findings.0.code="world-mismatch"`},
+		{"check mesh.json", 0, `connections.a.0.nodes=1 connections.b.0.nodes=2`},
 		{"env tagged", 0, `launcher="mpich" processes.1.worker_index=1`},
 		{"check colossalai_3d.yaml --strict", 0, `mode="3d" findings=[]`},
 		{"check colossalai_3d.yaml --nodes 3", 1, `findings.0.code="missing-rank"`},
@@ -136,7 +138,7 @@ func TestJSONFields(t *testing.T) {
 }
 
 func TestBadUsageNamesTheFlagOrLine(t *testing.T) {
-	inFolder(t, map[string]string{"p2p": twoPeers, "bad.yaml": "framework: megatron\nworld: 8\nsizes: tp=3\n", "bad.env": "A=1\nRANK 3\n"})
+	inFolder(t, map[string]string{"p2p": twoPeers, "bad.yaml": "framework: megatron\nworld: 8\nsizes: tp=3\n", "mesh.json": `{"framework": "devicemesh", "sizes": {"dp": 2, "tp": 4}}`, "bad.env": "A=1\nRANK 3\n"})
 	const groups = "groups --framework megatron "
 	for args, want := range map[string]string{
 		"shuffle":                                      `unknown command "shuffle"`,
@@ -164,6 +166,7 @@ func TestBadUsageNamesTheFlagOrLine(t *testing.T) {
 		"check --framework paddle --world 2 --svg x":   "--svg: there are no machines",
 		"check bridged.yaml --nvlink-domain 6":         "--nvlink-domain: a domain of 6 GPUs is no whole number of nodes",
 		"check bridged.yaml --hostfile bridged.txt":    "bridged.txt:1: expected slots=N",
+		"check mesh.json":                              "mesh.json:1: a JSON object has no order",
 		"launch true":                                  "(-n): missing",
 		"launch -n 1025 true":                          "the limit is 1024",
 		"launch -n 1 --servers 1 true":                 "--servers needs --launcher paddle",

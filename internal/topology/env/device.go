@@ -30,14 +30,24 @@ func (r *reader) checkDevices() {
 	r.checkSlurmGPUs()
 	switch {
 	case r.Role == Agent:
-		if have, source := r.gpusSeen(); have.Known() && r.LocalSize > have && !r.sharesGPUs {
-			r.fail(finding.LocalRankNoDevice, r.names.localSize, "Start no more processes on a node than it has GPUs.",
-				"this node will start %d ranks%s, but %s", r.LocalSize, from(r.names.localSize), source)
-		}
+		r.checkAgentsGPUs()
 	case r.Launcher == None, r.Launcher == JAX, r.Launcher == TensorFlow, r.PaddleMode == ParameterServer:
 		// Such a process does not pick one GPU by its local rank.
 	default:
 		r.chooseDevice()
+	}
+}
+
+// checkAgentsGPUs compares the ranks that a node will start with its GPUs.
+func (r *reader) checkAgentsGPUs() {
+	switch have, source := r.gpusSeen(); {
+	case have.Known() && r.LocalSize > have && !r.sharesGPUs:
+		r.fail(finding.LocalRankNoDevice, r.names.localSize, "Start no more processes on a node than it has GPUs.",
+			"this node will start %d ranks%s, but %s", r.LocalSize, from(r.names.localSize), source)
+	case !have.Known() && r.names.localSize == "WORLD_SIZE" && !r.has("WORLD_SIZE"):
+		// Only Options.World suggests that the task starts ranks. No variable bears that out.
+		r.warn(finding.WorldMismatch, r.names.nodes, "Start a task for each rank, or export WORLD_SIZE if each task runs a launcher.",
+			"%s is %d, but the job has %d ranks: it hangs unless each task starts its node's", r.names.nodes, r.NodeNum, r.WorkerNum)
 	}
 }
 

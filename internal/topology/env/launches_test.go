@@ -172,6 +172,8 @@ func TestANodeBeforeLaunchIsNoRank(t *testing.T) {
 	task := launches["srun torchrun"].with("-WORLD_SIZE", "")[1]
 	wantFields(t, read(Options{}, task).Processes[0], `role="worker" worker_index=1 worker_num=2`)
 	wantFields(t, read(Options{World: 8}, task).Processes[0], want+"worker_num=8 local_size=4")
+	wantFindings(t, read(Options{World: 8}, task))
+	wantFindings(t, read(Options{World: 8}, task+" -SLURM_GPUS_ON_NODE -CUDA_VISIBLE_DEVICES"), "warning world-mismatch SLURM_NTASKS")
 	wantFields(t, read(Options{World: 8}, launches["old PyTorchJob"].with("KUBERNETES_SERVICE_HOST=x", "")[1]).Processes[0], want)
 }
 

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/finding"
 	"github.com/gpuci/gpuci/internal/topology/env"
@@ -60,7 +62,19 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f, nil
+	return f, f.checkAxesHaveOrder(root)
+}
+
+// checkAxesHaveOrder refuses to take a DeviceMesh's axes from the order of a JSON
+// object's keys, which programs that write JSON often sort.
+func (f *File) checkAxesHaveOrder(root value) error {
+	return root.each(func(key, sizes value) error {
+		isJSON := root.Style == yaml.FlowStyle && key.Style == yaml.DoubleQuotedStyle
+		if key.Value == "sizes" && isJSON && !sizes.isScalar() && f.Config.OrdersAxesAsSized() {
+			return key.errorf(`a JSON object has no order, but a DeviceMesh's axes need one: add "order", or write the sizes as "dp=2,tp=4"`)
+		}
+		return nil
+	})
 }
 
 // checkVersion comes first, since a newer file's other keys may be unknown.

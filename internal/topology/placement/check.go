@@ -65,11 +65,11 @@ type Result struct {
 	// NVLinkDomain is that of the Job.
 	NVLinkDomain int
 
-	seats []seat // by rank
+	locations []location // by rank
 }
 
-// seat is where a rank runs. The node is -1 for a rank that has no place.
-type seat struct{ node, gpu int32 }
+// location is where a rank runs. The node is -1 for a rank that has no place.
+type location struct{ node, gpu int32 }
 
 // Check places and judges a job whose machines pass Validate.
 func Check(job Job) *Result {
@@ -83,10 +83,11 @@ func Check(job Job) *Result {
 		r.placeInOrder(job.machinesToFill())
 	}
 	if len(r.Nodes) > 0 {
-		r.seatRanks()
+		r.locateRanks()
 		r.assignDomains()
 		r.advise()
 		r.checkPeerLimit()
+		r.checkMIG()
 		r.connectGroups()
 	}
 	return r

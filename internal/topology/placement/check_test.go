@@ -138,6 +138,16 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestRanksOnMIGInstances(t *testing.T) {
+	m := uniform(3, 3, links.Unknown, links.PeerUnknown)
+	m.GPUs[2].UUID = "MIG-a"
+	for world, want := range map[int]string{2: "", 3: "warning:mig-instances"} {
+		if got := verdictOf(Check(newJob(t, world, "", Machine{Links: m}))); got != want {
+			t.Errorf("world %d: got %q, want %q", world, got, want)
+		}
+	}
+}
+
 func TestNVLinkDomains(t *testing.T) {
 	tray := []Machine{{Links: uniform(4, 2, "NV18", links.PeerOK)}}
 	const crosses = "warning:tensor-crosses-nodes"

@@ -99,7 +99,7 @@ func (c *connector) split(group []int) {
 	}
 	c.touched = c.touched[:0]
 	for _, rank := range group {
-		if s := c.seats[rank]; s.node >= 0 {
+		if s := c.locations[rank]; s.node >= 0 {
 			if len(c.onNode[s.node]) == 0 {
 				c.touched = append(c.touched, int(s.node))
 			}

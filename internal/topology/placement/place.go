@@ -100,11 +100,11 @@ func (r *Result) checkCrowding(node *Node) {
 	}
 }
 
-func (r *Result) seatRanks() {
-	r.seats = slices.Repeat([]seat{{node: -1}}, r.Layout.World)
+func (r *Result) locateRanks() {
+	r.locations = slices.Repeat([]location{{node: -1}}, r.Layout.World)
 	for n, node := range r.Nodes {
 		for local, rank := range node.Ranks {
-			r.seats[rank] = seat{node: int32(n), gpu: int32(node.GPUs[local])}
+			r.locations[rank] = location{node: int32(n), gpu: int32(node.GPUs[local])}
 		}
 	}
 }

@@ -9,6 +9,12 @@ import (
 // deviceMesh names PyTorch's DeviceMesh, whose axes the user names.
 const deviceMesh = "devicemesh"
 
+// OrdersAxesAsSized reports whether the order of Factors decides the layout.
+func (c Config) OrdersAxesAsSized() bool {
+	c, _, err := c.normalize()
+	return err == nil && c.Framework == deviceMesh && c.Order == "" && len(c.Factors) > 1
+}
+
 // maxMeshAxes is far above any real mesh.
 const maxMeshAxes = 20
 
