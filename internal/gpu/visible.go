@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gpuci/gpuci/internal/gpu/inventory"
 )
 
 // MaskVariable names the variable that chooses the cards a process sees.
@@ -39,25 +41,14 @@ func unreadable(cards, taken []*Device) *Device {
 }
 
 func named(cards []*Device, entry string) *Device {
-	if index, err := strconv.Atoi(entry); err == nil {
-		if i := slices.IndexFunc(cards, func(c *Device) bool { return c.Index == index }); i >= 0 {
-			return cards[i]
-		}
-		return nil
+	described := make([]inventory.Card, len(cards))
+	for i, card := range cards {
+		described[i] = card.Card
 	}
-	if !strings.HasPrefix(entry, "GPU-") && !strings.HasPrefix(entry, "MIG-") {
-		return nil
+	if i := inventory.Find(described, entry); i >= 0 {
+		return cards[i]
 	}
-	var match *Device
-	for _, card := range cards {
-		if strings.HasPrefix(strings.ToLower(card.UUID), strings.ToLower(entry)) {
-			if match != nil {
-				return nil
-			}
-			match = card
-		}
-	}
-	return match
+	return nil
 }
 
 // Mask returns the value of CUDA_VISIBLE_DEVICES that shows exactly these cards.

@@ -14,13 +14,13 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
-func onHost(t *testing.T, body func(*testenv.Machine, *Host)) {
+func onHost(t *testing.T, body func(*testenv.Machine, *Host), settings ...testenv.Setting) {
 	t.Parallel()
 	testenv.Inside(t, func(m *testenv.Machine) {
 		host := Open(Options{StateDir: m.StateDir})
 		defer host.Close()
 		body(m, host)
-	}, testenv.Cards("16GiB"))
+	}, append([]testenv.Setting{testenv.Cards("16GiB")}, settings...)...)
 }
 
 func workload(m *testenv.Machine, name, steps string) Test {

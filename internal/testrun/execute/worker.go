@@ -21,6 +21,7 @@ type Worker struct {
 	tree    *process.Tree
 	cards   []*gpu.Device
 	session *sample.Session
+	side    sideWatch
 	since   time.Time
 	company atomic.Bool           // another worker has been attached at the same time
 	heldMiB map[*gpu.Device]int64 // guarded by the hold's lock
@@ -40,6 +41,7 @@ func (h *Hold) Attach(pid int, cards []*gpu.Device) (*Worker, error) {
 	w.session, err = h.machine.meter.Begin(h.machine.sampled(cards), sample.Setting{
 		Alone:   func() bool { return !w.company.Load() && h.Alone() },
 		Publish: w.publish,
+		Pooled:  h.seat != nil,
 	})
 	if err != nil {
 		return nil, err
@@ -56,6 +58,7 @@ func (h *Hold) Attach(pid int, cards []*gpu.Device) (*Worker, error) {
 	h.mu.Unlock()
 	w.session.Attach(w.tree)
 	w.session.Refresh()
+	go w.side.lookForEscape(h.machine, suspect{tree: w.tree, cards: cards, session: w.session, learning: true})
 	return w, nil
 }
 
@@ -90,6 +93,7 @@ func (w *Worker) Window(test string) (*record.Record, error) {
 	if err != nil {
 		rec.Interrupted, rec.MachineFault = true, err.Error()
 	}
+	w.side.noteEscape(rec)
 	w.since = time.Now()
 	return rec, err
 }
@@ -108,6 +112,7 @@ func (w *Worker) Stop(grace time.Duration) {
 
 // Detach stops measuring the worker. A second call does nothing.
 func (w *Worker) Detach() {
+	w.side.close()
 	w.session.Close()
 	h := w.hold
 	h.mu.Lock()

@@ -28,11 +28,8 @@ func (g *gauge) begin() error {
 	if gpu.IsFailure(err) {
 		return err
 	}
-	used := size.CeilMiB(memory.Used)
-	g.tally = tally{
-		unreadable: err, capacity: memory.Capacity / size.MiB, base: used, low: used, last: used, unlisted: used,
-		trace: []int64{used}, window: window{high: used},
-	}
+	g.tally = newTally(memory.Capacity/size.MiB, size.CeilMiB(memory.Used))
+	g.unreadable = err
 	return nil
 }
 

@@ -16,7 +16,7 @@ const (
 	listInterval = 35
 	// The allowance starts at leastAllowance, and grows by an eighth of the wait.
 	leastAllowance = 100 * time.Millisecond
-	mostAllowance  = 2 * time.Second
+	mostAllowance  = 10 * time.Second
 	// firstCost is assumed of a list until one has been timed, and mostCost bounds what is believed.
 	firstCost = 5 * time.Millisecond
 	mostCost  = 100 * time.Millisecond

@@ -18,7 +18,9 @@ func (s *Session) report(r *record.Record, running bool, failure error) {
 	}
 	alone, tallies := s.stillAlone(), s.tallies()
 	r.Method, r.Distrust = record.ByDevice, ""
-	if obstacle := deviceObstacle(tallies, alone, running); obstacle != nil {
+	// Where used memory never rose, neighbours do not matter: nobody took any.
+	idle := s.setting.Alone != nil && !running && !slices.ContainsFunc(tallies, func(t tally) bool { return t.above(t.high) > 0 || t.gap })
+	if obstacle := deviceObstacle(tallies, alone || idle, running); obstacle != nil {
 		r.Method = record.ByProcess
 		if err := s.listObstacle(tallies); err != nil {
 			r.Method, r.Distrust = record.Unmeasured, fmt.Sprintf("%v, and %v", obstacle, err)
@@ -28,7 +30,8 @@ func (s *Session) report(r *record.Record, running bool, failure error) {
 		t := &tallies[i]
 		t.describe(&r.Cards[i], r.Method)
 		r.Coarse = r.Coarse || r.Method != record.Unmeasured && (t.gap || r.Cards[i].UnseenMiB > 0)
-		if t.blind || r.Method == record.ByDevice && t.absent && !t.listed {
+		// Alone or in a pool, a rise is that of one of this meter's tests, which a list must then show.
+		if t.blind || t.absent && (r.Method == record.ByDevice || s.setting.Pooled) {
 			s.meter.blind.Store(true)
 		}
 		if alone {
@@ -52,10 +55,10 @@ func (t *tally) describe(card *record.Card, method record.Method) {
 // leftover is the memory that a test alone on the card found there, or that outlasted it.
 func (t *tally) leftover(running bool) int64 {
 	switch {
-	case !running && t.lingers():
-		return t.last
 	case t.base > residentNoiseMiB:
 		return t.base
+	case !running && t.lingers():
+		return t.last
 	}
 	return 0
 }

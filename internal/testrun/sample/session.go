@@ -24,9 +24,9 @@ type Setting struct {
 	// Publish, if set, is told the least that the test holds now on a card, by its position. It must
 	// not block.
 	Publish func(card int, mib int64)
-	// Thorough lets the end of a run wait a moment for its turn to read a list. That pays for a test
-	// with no history.
-	Thorough bool
+	// Pooled says that the neighbours are tests of this meter too, and that the test has no history. The
+	// end of its run may then wait a moment for a turn to read a list.
+	Pooled bool
 }
 
 // Session measures one process tree: Begin before it starts, Attach once it has, and Finish or Close.
@@ -168,7 +168,7 @@ func (s *Session) await(patience, pause time.Duration, pending func(*tally) bool
 // goes on sampling. A peak includes what the tree already held.
 func (s *Session) Window(r *record.Record) error {
 	err := s.readNow()
-	if err == nil && s.meter.TellsProcessesApart() && !s.stillAlone() && s.gauges[0].reader.pace.read(time.Now()).allows(0) {
+	if err == nil && s.setting.Alone != nil && !s.stillAlone() && s.meter.TellsProcessesApart() && s.gauges[0].reader.pace.read(time.Now()).allows(0) {
 		err = s.await(2*followPause, time.Millisecond, func(t *tally) bool { return !t.current() })
 	}
 	s.report(r, true, err)
@@ -190,7 +190,7 @@ func (s *Session) Finish(r *record.Record, kept bool) error {
 		// A rise that no list has confirmed is the test's only if it goes when the test does.
 		err = s.await(freePatience, pollPause, func(t *tally) bool { return s.stillAlone() && t.lingers() })
 	}
-	if err == nil && s.setting.Thorough && !s.stillAlone() && s.meter.TellsProcessesApart() {
+	if err == nil && s.setting.Pooled && !s.stillAlone() && s.meter.TellsProcessesApart() {
 		err = s.await(listPatience, pollPause, func(t *tally) bool { return !t.current() && t.unseen() > 0 })
 	}
 	s.report(r, kept, err)

@@ -38,6 +38,10 @@ type window struct {
 	load     load
 }
 
+func newTally(capacity, used int64) tally {
+	return tally{capacity: capacity, base: used, low: used, last: used, unlisted: used, trace: []int64{used}, window: window{high: used}}
+}
+
 // longestTrace bounds the memory that a run without steady lists takes.
 const longestTrace = 1024
 
@@ -47,8 +51,7 @@ func (t *tally) addMemory(used int64) (changed bool) {
 	}
 	t.last, t.low, t.high = used, min(t.low, used), max(t.high, used)
 	if len(t.trace) >= longestTrace {
-		// The extremes, in the order that allows for the most.
-		t.trace = []int64{t.trace[0], slices.Min(t.trace), slices.Max(t.trace), slices.Min(t.trace)}
+		t.trace = []int64{0, slices.Max(t.trace), 0} // Allows for anything that the longer trace did.
 	}
 	t.trace = append(t.trace, used)
 	return true
@@ -69,24 +72,30 @@ func (t *tally) addList(l list, byOwner map[int]int64) {
 		atEnd = max(0, unlisted-t.unlisted) // A process leaves the list before its memory is freed.
 	}
 	t.possible = max(t.possible, mostBetween(t.trace, t.own, atEnd))
-	t.absent = t.absent || !t.ended && len(byOwner) == 0 && l.usedMiB > t.base+t.noise() && l.totalMiB() == 0
+	t.absent = t.absent || !t.ended && len(byOwner) == 0 && l.usedMiB > t.base+t.noise()
 	t.lists, t.own, t.unlisted, t.trace = t.lists+1, own, unlisted, append(t.trace[:0], t.last)
 }
 
 // mostBetween returns the most that a tree may have held during a trace of used memory, given what it
-// held at the start and at the end. At any reading it can have gained no more than used memory has
-// risen so far, and can have more than at the end only by as much as used memory is yet to fall.
+// held at the start and at the end. At any reading it holds at most what it started with plus every rise
+// so far, and at most what it ends with plus every fall still to come.
 func mostBetween(trace []int64, atStart, atEnd int64) (most int64) {
-	lowAfter := slices.Clone(trace)
-	for i := len(trace) - 2; i >= 0; i-- {
-		lowAfter[i] = min(trace[i], lowAfter[i+1])
-	}
-	lowBefore := trace[0]
+	risen, toFall := int64(0), falls(trace)
 	for i, used := range trace {
-		lowBefore = min(lowBefore, used)
-		most = max(most, min(atStart+used-lowBefore, atEnd+used-lowAfter[i]))
+		if i > 0 {
+			risen += max(0, used-trace[i-1])
+			toFall -= max(0, trace[i-1]-used)
+		}
+		most = max(most, min(used, atStart+risen, atEnd+toFall))
 	}
 	return most
+}
+
+func falls(trace []int64) (sum int64) {
+	for i := 1; i < len(trace); i++ {
+		sum += max(0, trace[i-1]-trace[i])
+	}
+	return sum
 }
 
 // unseen is how far above its listed peak the tree may have been.
@@ -99,13 +108,7 @@ func (t *tally) unseen() int64 {
 }
 
 // surelyHeld is the tree's memory in the last list, less whatever anybody has freed since.
-func (t *tally) surelyHeld() int64 {
-	held := t.own
-	for i := 1; i < len(t.trace); i++ {
-		held -= max(0, t.trace[i-1]-t.trace[i])
-	}
-	return max(0, held)
-}
+func (t *tally) surelyHeld() int64 { return max(0, t.own-falls(t.trace)) }
 
 // current reports whether the last list still describes the card.
 func (t *tally) current() bool { return len(t.trace) == 1 }

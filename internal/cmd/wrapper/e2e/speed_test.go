@@ -10,7 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/testing/testenv"
+	"github.com/gpuci/gpuci/internal/testrun/record"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
 // slotScript is the least that a fixed-slot --run_under script does.
@@ -118,4 +121,51 @@ func (r *rig) cpuTime(processes []*testenv.Process) (sum time.Duration) {
 		}
 	}
 	return sum
+}
+
+// BenchmarkLockShare runs 24 wrappers at once on four cards, around tests that keep allocating. The aim
+// is that their process lists hold the driver's lock under 5% of the time.
+func BenchmarkLockShare(b *testing.B) {
+	for _, list := range []time.Duration{5 * time.Millisecond, 30 * time.Millisecond} {
+		for _, where := range []string{"host", "sandboxes"} {
+			b.Run(fmt.Sprint(where, "/list=", list), func(b *testing.B) {
+				r := newRig(b, testenv.Cards("4x16GiB"), testenv.Delays{List: list}.Setting())
+				steps := strings.Join(slices.Repeat([]string{"alloc=256MiB hold=100ms free hold=100ms"}, 40), " ")
+				for b.Loop() {
+					var tests []*testenv.Process
+					for i := range 24 {
+						cmd := r.wrap(fmt.Sprint("t", i), "--memory 1GiB", steps)
+						if where == "sandboxes" {
+							cmd = r.unshared(cmd, "")
+						}
+						tests = append(tests, r.Start(cmd))
+					}
+					for _, test := range tests {
+						test.Wait().Want(0)
+					}
+				}
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(100*r.LockUse().Held.Seconds()/b.Elapsed().Seconds(), "simulated-%-of-lock")
+			})
+		}
+	}
+}
+
+// BenchmarkManyRules alternates a rules file of 50,000 tests with none. The aim is under 20 ms.
+func BenchmarkManyRules(b *testing.B) {
+	r, set := newRig(b, oneCard), rules.New()
+	for i := range 50_000 {
+		set.Tests[fmt.Sprint("//pkg:test_", i)] = rules.Rule{Group: record.Shared, MemoryMiB: 1024, GPUs: 1, Seconds: 1.5, Reason: "fits beside others"}
+	}
+	data, err := document.Marshal(set)
+	r.must(err)
+	path := r.write(filepath.Join(b.TempDir(), "rules.json"), string(data))
+	var many, none []time.Duration
+	for b.Loop() {
+		many = append(many, timed(b, r.around("//pkg:test_9999", "--rules "+path, "/bin/true")))
+		none = append(none, timed(b, r.around("t", "--memory 1GiB", "/bin/true")))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(1000*median(many), "simulated-wrapper-ms")
+	b.ReportMetric(median(many)/median(none), "x-no-rules")
 }
