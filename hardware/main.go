@@ -1,4 +1,4 @@
-// Command gpuci-hardware-check tries gpuci on real cards. See docs/hardware-check.md.
+// Command gpuci-hardware-check tries gpuci on real cards. See docs/development/hardware-check.md.
 package main
 
 import (
@@ -41,10 +41,11 @@ Exit status: 0 all well, 1 something failed, 2 bad usage, 3 incomplete, or no id
 	flags.SortFlags = false
 	flags.StringVarP(&options.Output, "output", "o", "hardware-report", "write the report and its data to `DIR`")
 	flags.StringSliceVar(&options.Only, "only", nil, "run only these `STEPS`: "+strings.Join(check.StepNames(), ", "))
-	flags.DurationVar(&options.Limit, "time-limit", 7*time.Minute+30*time.Second, "the `DURATION` that the steps divide among them")
-	flags.StringVar(&options.Python, "python", "python3", "the `PROGRAM` that may have PyTorch and JAX")
+	flags.DurationVar(&options.Limit, "time-limit", 9*time.Minute+30*time.Second, "the `DURATION` that the steps divide among them")
+	flags.StringVar(&options.Python, "python", "python3", "the `PROGRAM` that may have PyTorch, JAX or Numba, with pytest-xdist")
 	flags.BoolVar(&options.Short, "short", false, "use few samples, to try the check itself")
 	flags.BoolVar(&options.Force, "force", false, "run even if a card is in use, which may fail its other users")
+	flags.BoolVar(&options.FaultKernels, "fault-kernels", false, "also make two kernels use a bad address, which the driver logs as Xid 31")
 	return command
 }
 

@@ -12,15 +12,8 @@ import (
 	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
-// standInPython has a PyTorch whose tests are workloads, and no JAX.
-const standInPython = `#!/bin/sh
-test -f "$1" || exit 2
-case $2:${3:-} in
-  torch:) echo matmul training; echo torch 0.0 >&2 ;;
-  torch:matmul) exec workload alloc=1GiB hold=400ms print=multiplied ${FAILURE:-} ;;
-  *) echo "$2 is not installed" >&2; exit 77 ;;
-esac
-`
+// standInPython has no framework. examples/real/run gives the check a Python that has one.
+const standInPython = "#!/bin/sh\necho xdist\n"
 
 // slowCard lets the bench measure with little data, which the host has to move.
 const slowCard = "16GiB:bandwidth=50:l2=64KiB"
@@ -90,9 +83,10 @@ func TestArchive(t *testing.T) {
 			"| 3 processes of 256 MiB | 2268 | 2268 | .0 | 1 | device |", "| 64 MiB | 564 | 564 | .0 | 1 | process |",
 			`| 500 | 1 of 1 | \[1524\] |`,
 			`| makes a context | exclusive | 1 | \d`,
-			`| one at a time | [\d.]+ | [\d.]+ | 7 | 1 | 0 | 0 |`, `| shared | [\d.]+ | [\d.]+ | 7 | 1 | 0 | 0 |`,
-			"| large_11gib_test | 11764 | shared | passed in", "SKIPPED: needs 2 cards",
-			"| torch_matmul | 1524 | shared | passed .* | multiplied |", "jax is not installed",
+			`| one at a time | [\d.]+ | [\d.]+ | 7 | 1 | 0 | 0 |`, `| first run | [\d.]+ | [\d.]+ | 7 | 1 | 0 | `,
+			`| second run | [\d.]+ | [\d.]+ | 7 | 1 | 0 | 0 |`, "| large_11gib_test | 11764 | shared | passed in", "SKIPPED: needs 2 cards",
+			`\$ gpuci check\n`, "room for 29 contexts of 500 MiB", `| 29 | [\d.]+ \(`, "has none of PyTorch, JAX and Numba",
+			"| untested | illegal_address | .* needs --fault-kernels",
 			`\d\d held, 0 broken`, "| held | memory_context | .* | 500 MiB |")
 		if live := m.Record().Live(); len(live) > 0 {
 			t.Errorf("left on the card: %v", live)
@@ -100,11 +94,33 @@ func TestArchive(t *testing.T) {
 	})
 
 	scenario("a faulty card", func(t *testing.T) {
-		m := testenv.NewMachine(t, testenv.Cards(slowCard), testenv.ZeroMemory, "FAILURE=exit=5")
+		m := testenv.NewMachine(t, testenv.Cards(slowCard), testenv.ZeroMemory)
 		m.SetFaults("flip offset=4096B bit=1")
-		match(t, u.run(t, m, 1, "--only=frameworks,bench,peaks"),
-			"- bench: corrupt: ", "- frameworks: torch_matmul, one at a time: exit status 5: multiplied",
+		match(t, u.run(t, m, 1, "--only=bench,peaks"),
+			"- bench: corrupt: ",
 			`| peaks | passed | \d+ | alone: within 0 MiB; beside a neighbour: no figures`)
+	})
+
+	scenario("a sick card", func(t *testing.T) {
+		m := testenv.NewMachine(t)
+		m.SetFaults(testenv.RemapFailed.On(1))
+		match(t, u.run(t, m, 1, "--only=machine"), "| machine | FAILED", "remap")
+	})
+
+	scenario("a slow driver", func(t *testing.T) {
+		m := testenv.NewMachine(t, testenv.Realistic)
+		// A busy machine only lengthens the times, so each pattern is a lower bound.
+		const from50, from300 = `([5-9]\d|\d{3,})`, `([3-9]\d\d|\d{4,})`
+		report := u.run(t, m, 0, "--only=delays")
+		match(t, report, `| 8 | `, `| 32 | `)
+		if !regexp.MustCompile(`GPUCI_SIM_TIMING=start=` + from50 + `ms,list=([5-9]|\d\d+)\.\dms,context=` + from300 + `ms,free=\d+ms`).MatchString(report) {
+			t.Errorf("want at least the driver's delays in:\n%s", report)
+		}
+	})
+
+	scenario("a sandbox that lists all processes as one", func(t *testing.T) {
+		m := testenv.NewMachine(t, testenv.Cards(slowCard), testenv.OneProcess)
+		match(t, u.run(t, m, 0, "--only=peaks,suite"), "alone: within 0 MiB; beside a neighbour: no figures", "| suite | passed")
 	})
 
 	scenario("a driver that fails", func(t *testing.T) {
@@ -112,7 +128,7 @@ func TestArchive(t *testing.T) {
 		m.SetFaults(testenv.Fail("nvmlInit", 9), testenv.Fail("cuInit", 100))
 		report := u.run(t, m, 3, "--python=no-such-python")
 		match(t, report, "on no known card", "- machine: .*Driver Not Loaded", "| frameworks | skipped", "- assumptions: versions is broken")
-		for _, step := range []string{"bench", "peaks", "spikes", "cost", "suite"} {
+		for _, step := range []string{"bench", "peaks", "spikes", "cost", "delays", "suite"} {
 			match(t, report, fmt.Sprintf("| %s | FAILED", step))
 		}
 	})

@@ -25,7 +25,7 @@ func assume(t *testing.T, m *testenv.Machine, status int, outcome string, names 
 func TestEveryAssumptionHolds(t *testing.T) {
 	t.Parallel()
 	m := testenv.NewMachine(t, testenv.Cards("8GiB", "4GiB:bandwidth=1000", "4GiB"), testenv.Links("NV2"))
-	untested := assume(t, m, 0, "untested")
+	untested := assume(t, m, 0, "untested", "--fault-kernels")
 	delete(untested, "processes_in_namespace") // Not every machine allows namespaces.
 	equal(t, "untested", untested, map[string]string{
 		"integrated_gpu": "the GPU is not integrated", "mig_instance": "the card is not in MIG mode",
@@ -90,6 +90,28 @@ func TestAssumptionsNameTheDriversReporting(t *testing.T) {
 			t.Errorf("on a %s driver: %s", name, note)
 		}
 	}
+}
+
+func TestKernelsFaultOnlyOnRequest(t *testing.T) {
+	untested := assume(t, testenv.NewMachine(t), 0, "untested", "illegal_address", "peer_kernel")
+	contains(t, untested["illegal_address"], "needs --fault-kernels")
+	contains(t, untested["peer_kernel"], "needs --fault-kernels")
+}
+
+// gVisor lists all processes as one, and refuses the driver calls that it does not know.
+func TestAssumptionsAllowForASandbox(t *testing.T) {
+	t.Parallel()
+	m := testenv.NewMachine(t, testenv.OneProcess)
+	m.SetFaults(testenv.Unsupported("nvmlDeviceGetTemperature"), testenv.Fail("nvmlDeviceGetMaxPcie", 4))
+	untested := assume(t, m, 0, "untested", "processes_apart", "processes_reported", "processes_need_context", "state_readable", "health")
+	equal(t, "untested", untested, map[string]string{
+		"processes_apart": "all processes are listed as one, as under gVisor",
+		"state_readable":  "not supported here", "health": "not permitted here",
+	})
+}
+
+func TestAssumptionsReadWideEntries(t *testing.T) {
+	equal(t, "held", len(assume(t, testenv.NewMachine(t, testenv.WideEntries), 0, "held", "processes_apart")), 1)
 }
 
 func TestAssumptionsCanBreak(t *testing.T) {

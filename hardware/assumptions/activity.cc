@@ -4,15 +4,29 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <set>
 
 #include "hardware/assumptions/cards.h"
 
 namespace {
 
+// Drivers 535.43 to 535.86 write entries of 32 bytes.
+bool HasWideEntries() {
+  char version[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
+  int minor;
+  OK(nvmlSystemGetDriverVersion(version, sizeof version));
+  return sscanf(version, "535.%d", &minor) == 1 && minor >= 43 && minor <= 86;
+}
+
 std::vector<nvmlProcessInfo_t> Processes(nvmlDevice_t card) {
   std::vector<nvmlProcessInfo_t> processes(256);
-  unsigned count = processes.size();
-  OK(nvmlDeviceGetComputeRunningProcesses(card, &count, processes.data()));
+  unsigned count = processes.size() / 2;
+  NeedSupport(nvmlDeviceGetComputeRunningProcesses(card, &count, processes.data()));
+  if (HasWideEntries()) {
+    for (size_t i = 0; i < count; i++) memmove(&processes[i], reinterpret_cast<char*>(processes.data()) + 32 * i, sizeof processes[i]);
+  }
   processes.resize(count);
   return processes;
 }
@@ -40,7 +54,7 @@ void ExpectKnownReporting() {
 
 unsigned Utilisation(nvmlDevice_t card) {
   nvmlUtilization_t rates;
-  OK(nvmlDeviceGetUtilizationRates(card, &rates));
+  NeedSupport(nvmlDeviceGetUtilizationRates(card, &rates));
   return rates.gpu;
 }
 
@@ -95,6 +109,10 @@ ASSUME(processes_apart, "Each process is listed once with its own memory, and as
   EXPECT_EQ(others(), idle_others);
   std::vector<nvmlProcessInfo_t> processes = Processes(card);
   if (processes.size() == idle) Skip("processes are hidden");
+  // Under gVisor the driver has one client, the sandbox itself, and may list it once for each context.
+  std::set<unsigned> pids;
+  for (const nvmlProcessInfo_t& process : processes) pids.insert(process.pid);
+  if (pids.size() == idle + 1) Skip("all processes are listed as one, as under gVisor");
   EXPECT_EQ(processes.size(), idle + 2);
   auto mib_of = [&](unsigned pid) -> double {
     for (const nvmlProcessInfo_t& process : processes) {
@@ -146,7 +164,7 @@ ASSUME(utilisation_memory, "Copies within the card read as a busy card with busy
   Eventually("busy memory", [&] {
     // The copies are never waited for, so that the simulation does not have to make them.
     for (int i = 0; i < 32; i++) OK(cuMemcpyDtoDAsync(to, from, bytes, nullptr));
-    OK(nvmlDeviceGetUtilizationRates(card, &rates));
+    NeedSupport(nvmlDeviceGetUtilizationRates(card, &rates));
     return rates.gpu >= 20 && rates.memory >= 20;
   });
   Note("first at %u%% and %u%%", rates.gpu, rates.memory);

@@ -38,6 +38,10 @@ constexpr int kSkipped = 77;
 // Ends the assumption as untested, for lack of hardware.
 [[noreturn]] void Skip(const char* reason);
 
+// Skips unless the user gave --fault-kernels. A kernel's fault leaves an Xid in the machine's log,
+// where monitoring may take it for a broken card.
+void NeedFaultsAllowed();
+
 double Seconds();
 
 // Polls until the condition holds and returns how many seconds that took. Ten seconds is too long.

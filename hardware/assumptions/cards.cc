@@ -50,6 +50,7 @@ void NeedCards(int count) {
 
 void NeedSupport(nvmlReturn_t result) {
   if (result == NVML_ERROR_NOT_SUPPORTED) Skip("not supported here");
+  if (result == NVML_ERROR_NO_PERMISSION) Skip("not permitted here");
   OK(result);
 }
 

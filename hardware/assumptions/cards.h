@@ -22,7 +22,8 @@ nvmlDevice_t WholeCard();
 
 void NeedCards(int count);
 
-// Skips if an optional call is not supported, and ends the test on any other error.
+// Skips if an optional call is not supported or permitted, as in a sandbox, and ends the test on
+// any other error.
 void NeedSupport(nvmlReturn_t result);
 
 std::string Uuid(nvmlDevice_t card);

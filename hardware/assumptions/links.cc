@@ -21,8 +21,8 @@ bool CheckNvLink(nvmlDevice_t card, unsigned link, int& active) {
   nvmlIntNvLinkDeviceType_t type;
   nvmlPciInfo_t remote;
   unsigned version;
-  OK(nvmlDeviceGetNvLinkVersion(card, link, &version));
-  OK(nvmlDeviceGetNvLinkRemoteDeviceType(card, link, &type));
+  NeedSupport(nvmlDeviceGetNvLinkVersion(card, link, &version));
+  NeedSupport(nvmlDeviceGetNvLinkRemoteDeviceType(card, link, &type));
   if (type == NVML_NVLINK_DEVICE_TYPE_GPU) OK(nvmlDeviceGetNvLinkRemotePciInfo(card, link, &remote));
   return true;
 }
@@ -62,6 +62,7 @@ ASSUME(peer_copy, "A copy between cards needs no peer access") {
 }
 
 ASSUME(peer_kernel, "A kernel reaches another card's memory only with peer access") {
+  NeedFaultsAllowed();
   if (!FirstReachesSecond()) Skip("the cards have no peer access");
   CUcontext second = ContextOf(1);
   CUdeviceptr remote = NewFloat(7);
@@ -105,7 +106,7 @@ ASSUME(affinity, "A card is near some CPUs and a NUMA node, and is not a NUMA no
   unsigned node;
   EXPECT_EQ(nvmlDeviceGetNumaNodeId(card, &node), NVML_ERROR_NOT_SUPPORTED);
   NeedSupport(nvmlDeviceGetCpuAffinity(card, cpus.size(), cpus.data()));
-  OK(nvmlDeviceGetCpuAffinityWithinScope(card, of_node.size(), of_node.data(), NVML_AFFINITY_SCOPE_NODE));
+  NeedSupport(nvmlDeviceGetCpuAffinityWithinScope(card, of_node.size(), of_node.data(), NVML_AFFINITY_SCOPE_NODE));
   EXPECT(cpus != none && cpus == of_node);
   NeedSupport(nvmlDeviceGetMemoryAffinity(card, nodes.size(), nodes.data(), NVML_AFFINITY_SCOPE_NODE));
   EXPECT(nodes != none);
@@ -118,9 +119,9 @@ ASSUME(health, "Throttle reasons and the PCIe link can be read, and the link is 
   use_card(0);
   NeedSupport(nvmlDeviceGetCurrentClocksEventReasons(card, &reasons));
   NeedSupport(nvmlDeviceGetCurrPcieLinkWidth(card, &width));
-  OK(nvmlDeviceGetMaxPcieLinkWidth(card, &max_width));
-  OK(nvmlDeviceGetCurrPcieLinkGeneration(card, &generation));
-  OK(nvmlDeviceGetMaxPcieLinkGeneration(card, &max_generation));
+  NeedSupport(nvmlDeviceGetMaxPcieLinkWidth(card, &max_width));
+  NeedSupport(nvmlDeviceGetCurrPcieLinkGeneration(card, &generation));
+  NeedSupport(nvmlDeviceGetMaxPcieLinkGeneration(card, &max_generation));
   Note("PCIe %u x%u of %u x%u, throttle reasons %#llx", generation, width, max_generation, max_width, reasons);
   EXPECT_WITHIN(width, 1, max_width);
   EXPECT_WITHIN(generation, 1, max_generation);

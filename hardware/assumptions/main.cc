@@ -1,9 +1,10 @@
 // Tests the simulated driver's assumptions against whichever driver the library path finds.
 //
-//   assumptions [--list | NAME...]
+//   assumptions [--list | [--fault-kernels] NAME...]
 //
 // Prints "held", "broken" or "untested", the name, the statement and any notes, with tabs between.
-// With --list it tests nothing, and prints the names and statements.
+// With --list it tests nothing, and prints the names and statements. Only with --fault-kernels does
+// it test those that make a kernel fault.
 // The exit status is 1 if any is broken. The cards must be otherwise idle; no setting is changed.
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,6 +20,8 @@
 namespace {
 
 constexpr unsigned kTimeoutSeconds = 60;
+
+bool faults_allowed;
 
 struct Assumption {
   const char* statement;
@@ -87,11 +90,17 @@ void Skip(const char* reason) {
   exit(kSkipped);
 }
 
+void NeedFaultsAllowed() {
+  if (!faults_allowed) Skip("it logs an Xid, so it needs --fault-kernels");
+}
+
 int main(int argc, char** argv) {
   if (argc == 2 && strcmp(argv[1], "--list") == 0) {
     for (const auto& [name, assumption] : Assumptions()) printf("%s\t%s\n", name.c_str(), assumption.statement);
     return 0;
   }
+  faults_allowed = argc > 1 && strcmp(argv[1], "--fault-kernels") == 0;
+  if (faults_allowed) argc--, argv++;
   for (int i = 1; i < argc; i++) {
     if (Assumptions().count(argv[i])) continue;
     Note("assumptions: none is named %s", argv[i]);

@@ -34,8 +34,8 @@ ASSUME(ratings_agree, "CUDA and NVML give a card the same compute capability, bu
   EXPECT_EQ(major, Attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
   EXPECT_EQ(minor, Attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
   NeedSupport(nvmlDeviceGetMemoryBusWidth(card, &bits));
-  OK(nvmlDeviceGetMaxClockInfo(card, NVML_CLOCK_MEM, &rated));
-  OK(nvmlDeviceGetClockInfo(card, NVML_CLOCK_MEM, &current));
+  NeedSupport(nvmlDeviceGetMaxClockInfo(card, NVML_CLOCK_MEM, &rated));
+  NeedSupport(nvmlDeviceGetClockInfo(card, NVML_CLOCK_MEM, &current));
   Note("sm_%d%d, %u bits at %u of %u MHz", major, minor, bits, current, rated);
   EXPECT_EQ(bits, Attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
   EXPECT_WITHIN(Attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 1000, rated - 1, rated + 1);
@@ -47,8 +47,8 @@ ASSUME(state_readable, "A card's minor number, persistence mode and temperature 
   unsigned minor, celsius;
   nvmlEnableState_t persistence;
   NeedSupport(nvmlDeviceGetMinorNumber(card, &minor));
-  OK(nvmlDeviceGetPersistenceMode(card, &persistence));
-  OK(nvmlDeviceGetTemperature(card, NVML_TEMPERATURE_GPU, &celsius));
+  NeedSupport(nvmlDeviceGetPersistenceMode(card, &persistence));
+  NeedSupport(nvmlDeviceGetTemperature(card, NVML_TEMPERATURE_GPU, &celsius));
   Note("/dev/nvidia%u, persistence %s, %u C", minor, persistence == NVML_FEATURE_ENABLED ? "on" : "off", celsius);
   EXPECT_WITHIN(celsius, 1, 120);
 }

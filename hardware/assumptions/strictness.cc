@@ -92,6 +92,7 @@ ASSUME(modules_checked, "The fatbin loads; other bytes and unknown kernels are r
 }
 
 ASSUME(illegal_address, "A kernel's bad pointer is error 700 at the next wait, and poisons what follows") {
+  NeedFaultsAllowed();
   CUdeviceptr buffer;
   use_card(0);
   OK(Add(nullptr, 0x1000, NewFloat(1)));

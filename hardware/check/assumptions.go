@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// faulting are the assumptions whose kernels use a bad address, which the driver logs as Xid 31.
+// faulting are the assumptions whose kernels use a bad address. They run last, and only on request.
 var faulting = []string{"illegal_address", "peer_kernel"}
 
 func checkAssumptions(ctx context.Context, s *session) {
@@ -31,7 +31,7 @@ func checkAssumptions(ctx context.Context, s *session) {
 		counts[outcome]++
 		rows = append(rows, []string{outcome, assumption[0], assumption[1], notes})
 	}
-	s.headline = fmt.Sprintf("%d held, %d broken, %d need other hardware", counts["held"], counts["broken"], counts["untested"])
+	s.headline = fmt.Sprintf("%d held, %d broken, %d untested", counts["held"], counts["broken"], counts["untested"])
 	if left := counts["unfinished"]; left > 0 {
 		s.headline += fmt.Sprintf(", %d unfinished", left)
 	}
@@ -39,7 +39,11 @@ func checkAssumptions(ctx context.Context, s *session) {
 }
 
 func (s *session) testAssumption(ctx context.Context, name string) (outcome, notes string) {
-	r := s.quick(ctx, "assumptions", name)
+	command := []string{"assumptions", name}
+	if s.FaultKernels {
+		command = []string{"assumptions", "--fault-kernels", name}
+	}
+	r := s.quick(ctx, command...)
 	r.program = name
 	fields := strings.Split(strings.TrimSuffix(r.stdout, "\n"), "\t")
 	if len(fields) != 4 {

@@ -36,6 +36,8 @@ type Options struct {
 	Python string
 	Short  bool
 	Force  bool // run on cards that are in use
+	// FaultKernels allows the two assumptions whose kernels fault, which the driver logs as Xid 31.
+	FaultKernels bool
 
 	Progress io.Writer
 }
@@ -47,15 +49,16 @@ type step struct {
 	run   func(context.Context, *session)
 }
 
-// The assumptions come last, because they fill a card and make a kernel fault.
+// The assumptions come last, because they fill a card and may make a kernel fault.
 var allSteps = []step{
 	{"machine", "Machine", 15 * time.Second, checkMachine},
 	{"bench", "Bench", 55 * time.Second, checkBench},
 	{"peaks", "Measured peaks against known allocations", 40 * time.Second, checkPeaks},
 	{"spikes", "Short spikes", 50 * time.Second, checkSpikes},
 	{"cost", "The wrapper's cost", 35 * time.Second, checkCost},
-	{"suite", "Example suite", 75 * time.Second, checkSuite},
-	{"frameworks", "PyTorch and JAX", 90 * time.Second, checkFrameworks},
+	{"delays", "The driver's delays", 45 * time.Second, checkDelays},
+	{"suite", "Example suite", 105 * time.Second, checkSuite},
+	{"frameworks", "PyTorch, JAX and Numba", 135 * time.Second, checkFrameworks},
 	{"assumptions", "The simulated driver's assumptions", 90 * time.Second, checkAssumptions},
 }
 
@@ -140,7 +143,7 @@ func (s *session) open() (err error) {
 	if err != nil {
 		return exit.Usagef("--output: %w", err)
 	}
-	// A report from a real card is too dear to overwrite.
+	// A report from a real card is hard to come by, so it is never overwritten.
 	if _, err := os.Stat(s.output(ReportFile)); err == nil {
 		return exit.Usagef("--output: %s holds a report already; move it, or name another folder", s.Output)
 	}

@@ -2,15 +2,18 @@ package check
 
 import (
 	"context"
-	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
 
-// absent is the status of a framework's program that finds no such framework, or no GPU through it.
-const absent = 77
+// listFrameworks is Python that prints which of its arguments are installed, and imports none.
+const listFrameworks = "import importlib.util, sys; print(*filter(importlib.util.find_spec, sys.argv[1:]))"
 
+// checkFrameworks runs the tests of hardware/frameworks through the pytest plugin.
 func checkFrameworks(ctx context.Context, s *session) {
 	python, err := exec.LookPath(s.Python)
 	if err == nil {
@@ -20,29 +23,26 @@ func checkFrameworks(ctx context.Context, s *session) {
 		s.outcome, s.headline = skipped, err.Error()
 		return
 	}
-	settings := []string{"CHECK_PYTHON=" + python, "CHECK_FRAMEWORKS=" + filepath.Join(s.Root, "frameworks"), "PYTHONDONTWRITEBYTECODE=1"}
-	var lines, reasons []string
-	for _, framework := range []string{"torch", "jax"} {
-		command := fmt.Sprintf(`"$CHECK_PYTHON" "$CHECK_FRAMEWORKS/cases.py" %s`, framework)
-		// Listing also reads the framework's libraries from the disk, which the first run would pay for.
-		listing, cancel := withShare(ctx, 0.3)
-		r := s.run(listing, append(settings, "sh", "-c", command)...)
-		cancel()
-		r.program = framework
-		if r.status.Code == absent {
-			reasons = append(reasons, lastLines(r.stderr, 1))
-		} else if !s.succeeded(r) {
-			continue
-		}
-		s.paragraph("%s", lastLines(r.stderr, 1))
-		names := strings.Fields(r.stdout)
-		for _, name := range names[:min(len(names), pick(s, len(names), 1))] {
-			lines = append(lines, fmt.Sprintf("%s_%s\t%s %s", framework, name, command, name))
-		}
+	found := s.quick(ctx, python, "-c", listFrameworks, "xdist", "torch", "jax", "numba")
+	if !s.succeeded(found) {
+		return
 	}
-	if len(lines) > 0 {
-		s.compareSharing(ctx, lines, 3*s.patience(), settings...)
-	} else if s.outcome == passed {
-		s.outcome, s.headline = skipped, strings.Join(reasons, "; ")
+	frameworks, hasXdist := strings.CutPrefix(strings.TrimSpace(found.stdout), "xdist")
+	switch {
+	case frameworks == "":
+		s.outcome, s.headline = skipped, s.Python+" has none of PyTorch, JAX and Numba"
+		return
+	case !hasXdist:
+		s.cutShort("%s has %s, but the plugin also needs pytest and pytest-xdist", s.Python, frameworks)
+		return
+	}
+	// A copy keeps pytest's own files out of the archive, which may be read-only.
+	if !s.noError(os.CopyFS(filepath.Join(s.scratch, "frameworks"), os.DirFS(filepath.Join(s.Root, "frameworks")))) {
+		return
+	}
+	s.paragraph("Installed: %s.", frameworks)
+	run := s.compareSharing(ctx, 3*s.patience(), "--pytest", "frameworks", "--python", python)
+	if run != nil && s.outcome == passed && run.Count(suite.Passed) == 0 {
+		s.outcome, s.headline = skipped, "no framework finds a GPU"
 	}
 }

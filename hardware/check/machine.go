@@ -32,7 +32,7 @@ func checkMachine(ctx context.Context, s *session) {
 	for _, command := range []struct {
 		line     string
 		required bool
-	}{{"uname -srm", false}, {"gpuci-wrapper --doctor", true}, {"gpuci-topology links", true}, {"nvidia-smi", false}} {
+	}{{"uname -srm", false}, {"gpuci check", true}, {"gpuci doctor", true}, {"gpuci topology links", true}, {"nvidia-smi", false}} {
 		r := s.quick(ctx, strings.Fields(command.line)...)
 		if command.required {
 			s.succeeded(r)

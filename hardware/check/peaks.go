@@ -19,6 +19,9 @@ import (
 // by as much.
 const slackMiB = 32
 
+// largestContextMiB is more than a context costs on any card.
+const largestContextMiB = 1024
+
 // known is a test whose peak is the cost of its contexts plus what it allocates.
 type known struct {
 	name, steps   string
@@ -90,15 +93,14 @@ func (s *session) peaksAlone(ctx context.Context, cases []known) map[string]read
 }
 
 func (s *session) peaksShared(ctx context.Context, cases []known) map[string]reading {
-	const contextMiB = 1024 // more than any card's
 	wrapped := func(mib int64, records, steps string) []string {
 		return []string{s.firstCard().only(), "gpuci-wrapper", "--memory", fmt.Sprintf("%dMiB", mib), "--records", records, "--", "sh", "-c", "exec workload " + steps}
 	}
 	readings := map[string]reading{}
-	s.beside(ctx, wrapped(contextMiB, "neighbour", "context touch=ready wait=done"), func() {
+	s.beside(ctx, wrapped(largestContextMiB, "neighbour", "context touch=ready wait=done"), func() {
 		for i, c := range cases {
 			folder := filepath.Join(s.scratch, fmt.Sprint("records-", i))
-			if !s.succeeded(s.quick(ctx, wrapped(max(c.contexts, 1)*contextMiB+c.mib, folder, c.steps)...)) {
+			if !s.succeeded(s.quick(ctx, wrapped(max(c.contexts, 1)*largestContextMiB+c.mib, folder, c.steps)...)) {
 				continue
 			}
 			if r, err := readRecord(folder); s.noError(err) {

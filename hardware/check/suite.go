@@ -23,29 +23,35 @@ func checkSuite(ctx context.Context, s *session) {
 	for group := range slices.Chunk(strings.Split(strings.TrimSpace(string(text)), "\n"), pick(s, 1, 5)) {
 		lines = append(lines, group[len(group)-1])
 	}
-	s.compareSharing(ctx, lines, s.patience())
+	if s.write("suite.txt", lines) {
+		s.compareSharing(ctx, s.patience(), "--commands", "suite.txt")
+	}
 }
 
-// compareSharing takes a command file through a new user's first steps: a run with no rules, which
-// is one test at a time and writes a profile; the ruler; and a run with the rules.
-func (s *session) compareSharing(ctx context.Context, lines []string, timeout time.Duration, settings ...string) {
-	commands, profile, rules := s.name+".txt", s.output(s.name+"_profile.json"), s.name+"_rules.json"
-	if !s.write(commands, lines) {
-		return
+// The three runs of a suite.
+const (
+	serialRun = "one at a time"
+	firstRun  = "first run"
+	secondRun = "second run"
+)
+
+// compareSharing runs the tests that the arguments name with `gpuci test`: one at a time, then with an
+// empty cache, then with what that run learnt. It returns the run one at a time, or nil if it left no
+// results.
+func (s *session) compareSharing(ctx context.Context, timeout time.Duration, args ...string) *report.Run {
+	test := func(ctx context.Context, how, cache string, more ...string) *report.Run {
+		return s.runSuite(ctx, how, slices.Concat([]string{"gpuci", "test", "--timeout", timeout.String(), "--cache", s.name + cache}, args, more))
 	}
-	_ = os.Remove(profile) // The runner would add to an older one.
-	runner := slices.Concat(settings, []string{"gpuci-runner", "--commands", commands, "--timeout", timeout.String()})
-	first, cancel := withShare(ctx, 0.8)
+	limited, cancel := withShare(ctx, 0.6)
 	defer cancel()
-	alone := s.runSuite(first, "one at a time", slices.Concat(runner, []string{"--jobs", "1", "--profile", profile}))
-	if alone == nil {
-		return
+	runs := map[string]*report.Run{serialRun: test(limited, serialRun, "-serial-cache", "--jobs", "1")}
+	if runs[serialRun] == nil {
+		return nil
 	}
-	var shared *report.Run
-	if s.succeeded(s.quick(ctx, "gpuci-ruler", "--profile", profile, "--format", "json", "--output", rules)) {
-		shared = s.runSuite(ctx, "shared", slices.Concat(runner, []string{"--rules", rules, "--html", s.output(s.name + ".html")}))
-	}
-	s.describeRuns(alone, shared)
+	runs[firstRun] = test(ctx, firstRun, "-cache", "--html", s.output(s.name+"_first.html"))
+	runs[secondRun] = test(ctx, secondRun, "-cache", "--html", s.output(s.name+"_second.html"))
+	s.describeRuns(runs)
+	return runs[serialRun]
 }
 
 // runSuite returns nil if the runner left no results.
@@ -77,36 +83,56 @@ func (s *session) runSuite(ctx context.Context, how string, runner []string) *re
 	return run
 }
 
-func (s *session) describeRuns(alone, shared *report.Run) {
-	s.headline = fmt.Sprintf("%s: %.1f s one at a time", phrase.Plural(len(alone.Tests), "test"), alone.Seconds)
-	totals := [][]string{{"Run", "Wall time, s", "In tests, s", "Passed", "Skipped", "Failed", "Retried alone"}, totalsOf("one at a time", alone)}
-	together := map[string]report.Result{}
-	if shared != nil {
-		s.headline += fmt.Sprintf(", %.1f s shared", shared.Seconds)
-		totals = append(totals, totalsOf("shared", shared))
-		for _, test := range shared.Tests {
-			together[test.Name] = test
+// describeRuns adds the runs' totals and a row for each test. Sharing must change no test's verdict.
+func (s *session) describeRuns(runs map[string]*report.Run) {
+	totals := [][]string{{"Run", "Wall time, s", "In tests, s", "Passed", "Skipped", "Failed", "Retried alone"}}
+	var times []string
+	stopped := false
+	for _, how := range []string{serialRun, firstRun, secondRun} {
+		if run := runs[how]; run != nil {
+			totals = append(totals, totalsOf(how, run))
+			times = append(times, fmt.Sprintf("%s %.1f s", how, run.Seconds))
+			stopped = stopped || run.Stopped != ""
 		}
 	}
-	if alone.Stopped != "" || shared != nil && shared.Stopped != "" {
+	s.headline = phrase.Plural(len(runs[serialRun].Tests), "test") + ": " + strings.Join(times, ", ")
+	if stopped {
 		s.headline = "stopped early, so the wall times do not compare"
 	}
-	s.paragraph("Both runs are by gpuci-runner. The first has --jobs 1 and no rules, and its measurements make the second's rules.")
+	s.paragraph("All runs are by gpuci test. The first run has an empty cache, and the second has what the first learnt.")
 	s.table(totals)
-	rows := [][]string{{"Test", "Peak alone, MiB", "Group", "One at a time", "Shared", "Last line of output"}}
-	for _, test := range alone.Tests {
-		peak, group, other := "unknown", "", together[test.Name]
-		if len(test.Records) > 0 {
-			if mib, known := test.Records[0].PeakMiB(); known {
-				peak = fmt.Sprint(mib)
-			}
+	rows := [][]string{{"Test", "Peak alone, MiB", "Group learnt", "One at a time", "First run", "Second run", "Last line of output"}}
+	for _, alone := range runs[serialRun].Tests {
+		first, second := resultOf(runs[firstRun], alone.Name), resultOf(runs[secondRun], alone.Name)
+		if !stopped && len(times) == len(runs) && (first.Verdict != alone.Verdict || second.Verdict != alone.Verdict) {
+			s.fail("%s: %s one at a time, but %q in the first run and %q in the second", alone.Name, alone.Verdict, first.Verdict, second.Verdict)
 		}
-		if len(other.Records) > 0 {
-			group = string(other.Records[0].Group)
+		group := ""
+		if len(second.Records) > 0 {
+			group = string(second.Records[0].Group)
 		}
-		rows = append(rows, []string{test.Name, peak, group, verdictOf(test), verdictOf(other), lastLines(tail(test.Log), 1)})
+		rows = append(rows, []string{alone.Name, peakOf(alone), group, verdictOf(alone), verdictOf(first), verdictOf(second), lastLines(tail(alone.Log), 1)})
 	}
 	s.table(rows)
+}
+
+// resultOf returns an empty result if the run, which may be nil, has no such test.
+func resultOf(run *report.Run, name string) report.Result {
+	if run != nil {
+		if i := slices.IndexFunc(run.Tests, func(test report.Result) bool { return test.Name == name }); i >= 0 {
+			return run.Tests[i]
+		}
+	}
+	return report.Result{}
+}
+
+func peakOf(test report.Result) string {
+	if len(test.Records) > 0 {
+		if mib, known := test.Records[0].PeakMiB(); known {
+			return fmt.Sprint(mib)
+		}
+	}
+	return "unknown"
 }
 
 func totalsOf(how string, run *report.Run) []string {

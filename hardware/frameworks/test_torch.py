@@ -1,22 +1,20 @@
 """Tests of the kinds that PyTorch's own suite has: cuBLAS, cuDNN, autograd and large tensors."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
+import pytest
 import torch  # type: ignore[import-not-found]
 
-
-def warm_up(device: str) -> bool:
-    if device == "cuda" and not torch.cuda.is_available():
-        return False
-    run(test_convolution, device, quiet=True)
-    return True
+# As in real suites, this starts CUDA while the tests are collected.
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
 
 
-def run(test: Callable[[str], None], device: str, quiet: bool = False) -> None:
+@pytest.fixture
+def device() -> Iterator[str]:
     torch.manual_seed(0)
-    test(device)
-    if device == "cuda" and not quiet:
-        print(f"PyTorch's own peak: {torch.cuda.max_memory_reserved() >> 20} MiB")
+    torch.cuda.reset_peak_memory_stats()
+    yield "cuda"
+    print(f"PyTorch's own peak: {torch.cuda.max_memory_reserved() >> 20} MiB")
 
 
 def test_matmul(device: str) -> None:

@@ -2,28 +2,24 @@
 
 # mypy: disable-error-code="import-not-found"
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 
-def warm_up(device: str) -> bool:
+@pytest.fixture(autouse=True)
+def on_gpu() -> Iterator[None]:
     try:
-        jax.devices(device)
+        card = jax.devices("cuda")[0]
     except RuntimeError:
-        return False
-    run(test_matmul, device, quiet=True)
-    return True
-
-
-def run(test: Callable[[], None], device: str, quiet: bool = False) -> None:
-    card = jax.devices(device)[0]
+        pytest.skip("JAX finds no GPU")
     with jax.default_device(card):
-        test()
-    if not quiet and (peak := (card.memory_stats() or {}).get("peak_bytes_in_use")):
-        print(f"JAX's own peak: {peak >> 20} MiB")
+        yield
+    if peak := (card.memory_stats() or {}).get("peak_bytes_in_use"):
+        print(f"JAX's own peak in this worker: {peak >> 20} MiB")
 
 
 def test_matmul() -> None:
