@@ -33,7 +33,7 @@ func TestEveryAssumptionHolds(t *testing.T) {
 	equal(t, "left on the cards", len(m.Record().Live()), 0)
 }
 
-// A call that no assumption makes would be simulated on faith.
+// A call that no assumption makes would never be compared with a real driver.
 func TestAssumptionsMakeEveryCall(t *testing.T) {
 	symbols := func(path string, defined bool) (names []string) {
 		file, err := elf.Open(testenv.File(t, path))

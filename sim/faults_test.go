@@ -39,12 +39,12 @@ func TestFaultsReachRunningProcesses(t *testing.T) {
 	}
 }
 
-func TestHangLastsUntilMended(t *testing.T) {
+func TestHangLastsUntilRepaired(t *testing.T) {
 	m := testenv.NewMachine(t)
 	m.SetFaults(testenv.Hang("nvmlDeviceGetMemoryInfo"), testenv.Hang("kernel")+" card=1")
 	call := m.Start(inspector(t, m))
 	kernel := m.Start(m.Command(m.Workload, "card=1", "busy=1ms"))
-	// Another card works meanwhile, which also gives the hung two the time to end if they could.
+	// Another card works meanwhile, which also gives the two hung processes time to end if they could.
 	m.Run(m.Command(m.Workload, "busy=100ms")).Want(0)
 	equal(t, "ended while hung", []bool{call.Ended(), kernel.Ended()}, []bool{false, false})
 	m.SetFaults()

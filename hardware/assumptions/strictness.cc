@@ -91,7 +91,7 @@ ASSUME(modules_checked, "The fatbin loads; other bytes and unknown kernels are r
   EXPECT_EQ(cuModuleGetFunction(&function, module, "absent"), CUDA_ERROR_NOT_FOUND);
 }
 
-ASSUME(illegal_address, "A kernel's bad pointer is error 700 at the next wait, and poisons what follows") {
+ASSUME(illegal_address, "A kernel's bad pointer is error 700 at the next wait, and later calls return it too") {
   NeedFaultsAllowed();
   CUdeviceptr buffer;
   use_card(0);

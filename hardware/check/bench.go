@@ -12,7 +12,7 @@ import (
 )
 
 func checkBench(ctx context.Context, s *session) {
-	// A hang must leave the second run its turn.
+	// The first run gets only part of the time, so that the second still runs after a hang.
 	first, cancel := withShare(ctx, 0.65)
 	defer cancel()
 	args := strings.Fields("gpuci-bench --tuning --extra" + pick(s, "", " --sample-budget 1ms --sweep-budget 1ms --link-size 4MiB"))
@@ -32,7 +32,7 @@ func checkBench(ctx context.Context, s *session) {
 	s.paragraph("Every test, mode and element kind on two small chunks (the table is in %s): %s", LogFile, lastLines(r.stdout, 1))
 }
 
-// benchSucceeded makes a problem of the findings and the verdict, which end the bench's table.
+// benchSucceeded records a failed bench as a problem, quoting the findings and verdict that end its output.
 func (s *session) benchSucceeded(r *result) {
 	if r.err == nil && !r.ok() && r.stdout != "" {
 		findings := r.stdout[strings.LastIndex(strings.TrimSpace(r.stdout), "\n\n")+1:]
@@ -54,7 +54,7 @@ func (s *session) compareWithDriver(report *bandwidth.Report) {
 		}
 		own, driver, read := figure(bandwidth.Copy).Rate.Median, figure(bandwidth.DriverCopy).Rate.Median, figure(bandwidth.Read)
 		if own == 0 || driver == 0 || read.Rate.Median == 0 {
-			s.cutShort("%s was not measured beside the driver's copy", card)
+			s.markIncomplete("%s was not measured beside the driver's copy", card)
 			continue
 		}
 		if len(rows) == 1 {

@@ -130,7 +130,7 @@ func TestBadOptions(t *testing.T) {
 }
 
 func TestPeaksAreJudged(t *testing.T) {
-	cases := []known{{name: "context", contexts: 1}, {name: "tree", contexts: 3, mib: 768}}
+	cases := []knownCase{{name: "context", contexts: 1}, {name: "tree", contexts: 3, mib: 768}}
 	for _, c := range []struct {
 		tree     reading
 		mustKnow bool

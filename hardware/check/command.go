@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// grace lets a stopped tool write what it has.
+	// grace is the time between SIGTERM and SIGKILL, in which a tool writes its partial results.
 	grace = 3 * time.Second
 	// mostOutput is how much is kept of each of a command's streams, from its end.
 	mostOutput = 256 << 10
@@ -56,13 +56,13 @@ func lastLines(text string, count int) string {
 	return strings.Join(lines[max(0, len(lines)-count):], "\n")
 }
 
-// patience is for a command that takes a few seconds, so that its hang leaves its step some time.
+// commandLimit is the time limit of a short command, so that one hang does not use up its step.
 // The short form may run on a crowded machine.
-func (s *session) patience() time.Duration { return pick(s, 20*time.Second, 90*time.Second) }
+func (s *session) commandLimit() time.Duration { return pick(s, 20*time.Second, 90*time.Second) }
 
 // quick runs a command that should take a few seconds at most.
 func (s *session) quick(ctx context.Context, args ...string) *result {
-	ctx, cancel := context.WithTimeout(ctx, s.patience())
+	ctx, cancel := context.WithTimeout(ctx, s.commandLimit())
 	defer cancel()
 	return s.run(ctx, args...)
 }
@@ -144,11 +144,11 @@ func tail(path string) string {
 	return strings.ToValidUTF8(string(text), "?")
 }
 
-// succeeded reports whether a command ended well, and if not, makes that a problem of the step.
+// succeeded reports whether a command ended well, and otherwise records a problem for the step.
 func (s *session) succeeded(r *result) bool {
 	switch {
 	case r.stopped():
-		s.cutShort("%s", r)
+		s.markIncomplete("%s", r)
 	case !r.ok():
 		s.fail("%s", r)
 	}

@@ -33,7 +33,7 @@ func checkFrameworks(ctx context.Context, s *session) {
 		s.outcome, s.headline = skipped, s.Python+" has none of PyTorch, JAX and Numba"
 		return
 	case !hasXdist:
-		s.cutShort("%s has %s, but the plugin also needs pytest and pytest-xdist", s.Python, frameworks)
+		s.markIncomplete("%s has %s, but the plugin also needs pytest and pytest-xdist", s.Python, frameworks)
 		return
 	}
 	// A copy keeps pytest's own files out of the archive, which may be read-only.
@@ -41,7 +41,7 @@ func checkFrameworks(ctx context.Context, s *session) {
 		return
 	}
 	s.paragraph("Installed: %s.", frameworks)
-	run := s.compareSharing(ctx, 3*s.patience(), "--pytest", "frameworks", "--python", python)
+	run := s.compareSharing(ctx, 3*s.commandLimit(), "--pytest", "frameworks", "--python", python)
 	if run != nil && s.outcome == passed && run.Count(suite.Passed) == 0 {
 		s.outcome, s.headline = skipped, "no framework finds a GPU"
 	}

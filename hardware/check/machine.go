@@ -56,13 +56,13 @@ func (s *session) readCards(status string) {
 		rows = append(rows, []string{c.Name, c.UUID, fmt.Sprint(c.CapacityMiB), fmt.Sprint(c.ForeignMiB), fmt.Sprint(len(c.Holders))})
 		if c.inUse() && !s.Force {
 			s.refusal = fmt.Sprintf("%s (%s) is in use, and the check would fill it: wait, leave it out of CUDA_VISIBLE_DEVICES, or give --force", c.Name, c.UUID)
-			s.cutShort("%s", s.refusal)
+			s.markIncomplete("%s", s.refusal)
 		}
 	}
 	s.table(rows)
 }
 
-// firstCard is where the steps that need one card run. Without NVML's word it is a guess.
+// firstCard is where the steps that need one card run. If NVML did not answer, it is a guess.
 func (s *session) firstCard() card {
 	if len(s.report.cards) == 0 {
 		return card{UUID: "0", CapacityMiB: 8 << 10}

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// page is Markdown that also reads well as plain text. What it is given stays text.
+// page is Markdown that also reads well as plain text. It escapes the text that it is given.
 type page struct{ text strings.Builder }
 
 var markup = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "`", "\\`", "*", `\*`, "](", `]\(`)

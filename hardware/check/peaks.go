@@ -22,18 +22,18 @@ const slackMiB = 32
 // largestContextMiB is more than a context costs on any card.
 const largestContextMiB = 1024
 
-// known is a test whose peak is the cost of its contexts plus what it allocates.
-type known struct {
+// knownCase is a test whose peak is the cost of its contexts plus what it allocates.
+type knownCase struct {
 	name, steps   string
 	contexts, mib int64
 }
 
 // The first case gives the cost of a context.
-func knownCases(capacityMiB int64) []known {
+func knownCases(capacityMiB int64) []knownCase {
 	const hold = " hold=400ms"
 	worker := "[ alloc=256MiB meet=3:meet.$$" + hold + " ] "
 	half := max(capacityMiB/2048*1024, 1024)
-	return []known{
+	return []knownCase{
 		{"a context", "context" + hold, 1, 0},
 		{"no GPU call", "hold=50ms", 0, 0},
 		{"cuInit alone", "init" + hold, 0, 0},
@@ -68,7 +68,7 @@ func (s *session) profileWorkloads(ctx context.Context, name string, lines []str
 		return profile.New()
 	}
 	ok := s.succeeded(s.run(ctx, append(settings,
-		"gpuci-profiler", "run", "--commands", name+".txt", "--runs", strconv.Itoa(runs), "--timeout", (s.patience()/2).String(), "--output", name+".json")...))
+		"gpuci-profiler", "run", "--commands", name+".txt", "--runs", strconv.Itoa(runs), "--timeout", (s.commandLimit()/2).String(), "--output", name+".json")...))
 	p, err := profile.Load(filepath.Join(s.scratch, name+".json"))
 	if err != nil {
 		if ok {
@@ -79,7 +79,7 @@ func (s *session) profileWorkloads(ctx context.Context, name string, lines []str
 	return p
 }
 
-func (s *session) peaksAlone(ctx context.Context, cases []known) map[string]reading {
+func (s *session) peaksAlone(ctx context.Context, cases []knownCase) map[string]reading {
 	var lines []string
 	for _, c := range cases {
 		lines = append(lines, c.name+"\tworkload "+c.steps)
@@ -92,7 +92,7 @@ func (s *session) peaksAlone(ctx context.Context, cases []known) map[string]read
 	return readings
 }
 
-func (s *session) peaksShared(ctx context.Context, cases []known) map[string]reading {
+func (s *session) peaksShared(ctx context.Context, cases []knownCase) map[string]reading {
 	wrapped := func(mib int64, records, steps string) []string {
 		return []string{s.firstCard().only(), "gpuci-wrapper", "--memory", fmt.Sprintf("%dMiB", mib), "--records", records, "--", "sh", "-c", "exec workload " + steps}
 	}
@@ -146,7 +146,7 @@ func readRecord(folder string) (*record.Record, error) {
 }
 
 // comparePeaks adds a table, and returns it in a few words. A wrong figure is always a failure.
-func (s *session) comparePeaks(cases []known, readings map[string]reading, mustKnow bool) string {
+func (s *session) comparePeaks(cases []knownCase, readings map[string]reading, mustKnow bool) string {
 	rows := [][]string{{"Test", "Expected, MiB", "Measured, MiB", "Error", "Cards", "Method"}}
 	base, hasBase := readings[cases[0].name]
 	var worst, compared int64

@@ -35,7 +35,7 @@ func (s *section) fail(format string, args ...any) {
 	s.problem(format, args...)
 }
 
-func (s *section) cutShort(format string, args ...any) {
+func (s *section) markIncomplete(format string, args ...any) {
 	if s.outcome != failed {
 		s.outcome = incomplete
 	}

@@ -24,7 +24,7 @@ func checkSuite(ctx context.Context, s *session) {
 		lines = append(lines, group[len(group)-1])
 	}
 	if s.write("suite.txt", lines) {
-		s.compareSharing(ctx, s.patience(), "--commands", "suite.txt")
+		s.compareSharing(ctx, s.commandLimit(), "--commands", "suite.txt")
 	}
 }
 

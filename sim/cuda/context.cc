@@ -26,7 +26,7 @@ Context& Primary(CUdevice device) {
 }
 
 CUresult Open(Context& context, CUcontext* handle) {
-  if (TheDriver().poison) return TheDriver().poison;
+  if (TheDriver().sticky_error) return TheDriver().sticky_error;
   if (!context.slot) {
     Opening opening = OpenContext(*context.card);
     if (!opening.slot) return opening.taken ? CUDA_ERROR_DEVICE_UNAVAILABLE : CUDA_ERROR_OUT_OF_MEMORY;

@@ -16,7 +16,7 @@ namespace {
 std::atomic<bool> initialised, forked;
 
 CUresult Inject(const char* call, int card) {
-  Faults faults = Stall(call, card);
+  Faults faults = WaitOutFaults(call, card);
   if (card != kAnyCard && faults.Find("lost", card, call)) return CUDA_ERROR_UNKNOWN;
   if (faults.Find("unsupported", card, call)) return CUDA_ERROR_NOT_SUPPORTED;
   return static_cast<CUresult>(faults.Failure(card, call));

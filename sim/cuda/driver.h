@@ -71,7 +71,7 @@ struct Driver {
   Handles<Stream> streams;
   Handles<Event> events;
   Handles<Module> modules;
-  CUresult poison = CUDA_SUCCESS;  // The error of a failed kernel, which no later call survives.
+  CUresult sticky_error = CUDA_SUCCESS;  // Set by a failed kernel. Every later call returns it.
 };
 
 extern std::mutex driver_mutex;
@@ -83,7 +83,7 @@ Context* FindContext(CUcontext handle);
 // The calling thread's contexts, the current one last.
 std::vector<Context*>& ContextStack();
 
-// Fails before cuInit and in a forked child, then serves the faults of the call.
+// Fails before cuInit and in a forked child, then applies the call's faults.
 CUresult Enter(const char* call, int card = kAnyCard);
 
 // Runs body under the driver's lock.
@@ -114,7 +114,7 @@ CUresult InContext(const char* call, bool valid, Body body) {
   if (!context) return CUDA_ERROR_INVALID_CONTEXT;
   std::lock_guard<std::mutex> lock(driver_mutex);
   if (!context->slot) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
-  if (TheDriver().poison) return TheDriver().poison;
+  if (TheDriver().sticky_error) return TheDriver().sticky_error;
   return valid ? body(*context) : CUDA_ERROR_INVALID_VALUE;
 }
 

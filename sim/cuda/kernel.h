@@ -18,7 +18,7 @@ namespace sim {
 // A kernel with its arguments.
 struct Launch {
   Traffic traffic;
-  std::string arguments;  // Their bytes.
+  std::string arguments;  // The arguments' raw bytes.
   std::function<void(dim3 grid, dim3 block)> run;
 };
 

@@ -63,7 +63,7 @@ double AccessTime(const Card& card, const std::vector<Access>& accesses, double 
   return std::max(working_set <= card.l2 ? local_time / kL2Speedup : local_time, remote_time);
 }
 
-// A "slow" fault that names no call is one of the memory, and leaves the links alone.
+// A "slow" fault that names no call slows the memory and not the links.
 double LinkFactor(const Access& end, const Faults& faults, const char* kind) {
   double factor = 1;
   if (!end.OnDevice()) return factor;

@@ -17,7 +17,7 @@ struct Engine {
 };
 
 struct Cost {
-  int64_t duration = 0;     // With the machine to itself.
+  int64_t duration = 0;     // When nothing else runs.
   int64_t engine_time = 0;  // For how much of that it needs its engines.
   std::vector<Engine*> engines;
   bool occupies_card = false;  // It counts towards utilisation.

@@ -31,12 +31,12 @@ bool Advance(const Mark& mark);
 // Returns false if the work cannot run yet.
 bool Run(const Work& work, int card) {
   if (!std::all_of(work.after.begin(), work.after.end(), Advance)) return false;
-  if (!work.run || TheDriver().poison) return true;
+  if (!work.run || TheDriver().sticky_error) return true;
   Faults faults;
   if (faults.Find("hang", card, work.kind)) return false;
   CUresult error = static_cast<CUresult>(faults.Failure(card, work.kind));
   if (!error) error = (Unlocked(), work.run());
-  if (error) TheDriver().poison = error;
+  if (error) TheDriver().sticky_error = error;
   return true;
 }
 
@@ -88,7 +88,7 @@ Mark Submit(const std::shared_ptr<Stream>& stream, Work work, const Cost& cost) 
 CUresult Query(const Mark& mark) {
   if (!Advance(mark) || Now() < mark.real_time) return CUDA_ERROR_NOT_READY;
   host_time = std::max(host_time, mark.model_time);
-  return TheDriver().poison;
+  return TheDriver().sticky_error;
 }
 
 CUresult Wait(const Mark& mark) {
@@ -103,7 +103,7 @@ CUresult Wait(const Mark& mark) {
 CUresult Synchronize(const Context& context) {
   // A copy, since other threads add and remove streams while this one waits.
   for (const auto& stream : std::vector(context.streams)) Wait(EndOf(stream));
-  return TheDriver().poison;
+  return TheDriver().sticky_error;
 }
 
 }  // namespace sim

@@ -100,7 +100,7 @@ CUresult cuEventQuery(CUevent handle) { return OnEvent(__func__, handle, Query);
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start_handle, CUevent end_handle) {
   return Locked(__func__, [&] {
     if (!milliseconds) return CUDA_ERROR_INVALID_VALUE;
-    if (TheDriver().poison) return TheDriver().poison;
+    if (TheDriver().sticky_error) return TheDriver().sticky_error;
     auto start = TheDriver().events.Find(start_handle), end = TheDriver().events.Find(end_handle);
     for (const auto& event : {start, end}) {
       if (!event || !event->timed || !event->mark.stream || event->context != start->context) return CUDA_ERROR_INVALID_HANDLE;

@@ -36,7 +36,7 @@ Utilisation LastPeriod(int card) {
   int64_t now = Now(), number = now / kPeriod - 1;
   Activity::Period period = activity.periods[number % Activity::kPeriods];
   if (period.number == number) return {Percent(period.busy), Percent(period.memory_busy)};
-  // Work was queued past the horizon if the card is busy in a period that has no entry.
+  // A busy period has no entry if its work was queued more than kPeriods ahead.
   bool listed = activity.periods[(number + 1) % Activity::kPeriods].number == number + 1;
   return {activity.busy_until > now && !listed ? 100u : 0u, 0};
 }

@@ -99,7 +99,7 @@ std::string ReadIfPresent(const std::string& path) {
 
 bool Covers(int named, int card) { return named == kAnyCard || named == card; }
 
-bool Strikes(const Fault& fault, const char* kind, int card, const char* call) {
+bool Matches(const Fault& fault, const char* kind, int card, const char* call) {
   return fault.kind == kind && Covers(fault.card, card) && StartsWith(call, fault.call);
 }
 
@@ -114,21 +114,21 @@ Faults::Faults() {
 std::vector<Fault> Faults::All(const char* kind, int card, const char* call) const {
   std::vector<Fault> found;
   for (const Fault& fault : faults_) {
-    if (Strikes(fault, kind, card, call)) found.push_back(fault);
+    if (Matches(fault, kind, card, call)) found.push_back(fault);
   }
   return found;
 }
 
 const Fault* Faults::Find(const char* kind, int card, const char* call) const {
   for (const Fault& fault : faults_) {
-    if (Strikes(fault, kind, card, call)) return &fault;
+    if (Matches(fault, kind, card, call)) return &fault;
   }
   return nullptr;
 }
 
 const Fault* Faults::FindPair(const char* kind, int card, int peer) const {
   for (const Fault& fault : faults_) {
-    if (Strikes(fault, kind, card, "") && Covers(fault.peer, peer)) return &fault;
+    if (Matches(fault, kind, card, "") && Covers(fault.peer, peer)) return &fault;
   }
   return nullptr;
 }
@@ -157,7 +157,7 @@ PcieLink Faults::Pcie(int card) const {
   return link;
 }
 
-Faults Stall(const char* call, int card) {
+Faults WaitOutFaults(const char* call, int card) {
   Faults faults;
   if (const Fault* delay = faults.Find("delay", card, call)) SleepUntil(Now() + delay->duration);
   while (faults.Find("hang", card, call)) {

@@ -62,7 +62,8 @@ class TableLock {
   std::lock_guard<std::mutex> threads_;
 };
 
-// Takes or drops this process's sign of life. Taking fails while a dying owner still has it.
+// Takes or drops the lock that shows that the slot's process is alive. Taking fails while an exiting
+// owner still has it.
 bool Own(const Slot& slot);
 void Disown(const Slot& slot);
 

@@ -40,7 +40,7 @@ void Release(Slot& slot) {
   slot.state = SlotState::kEmpty;
 }
 
-void Bury(Slot& slot, const char* event) {
+void MarkEnded(Slot& slot, const char* event) {
   slot.died = Now();
   slot.state = SlotState::kDead;
   Note(event, slot, 0);
@@ -48,7 +48,7 @@ void Bury(Slot& slot, const char* event) {
 
 bool HasDied(const Slot& slot) { return slot.state == SlotState::kLive && Owner(slot) == kNoOwner; }
 
-bool IsDue(const Slot& slot) {
+bool IsDueForRelease(const Slot& slot) {
   if (slot.state != SlotState::kDead) return false;
   Faults faults;
   const Fault* late = faults.Find("late-free", slot.card);
@@ -57,8 +57,8 @@ bool IsDue(const Slot& slot) {
 
 void ReapLocked() {
   for (Slot& slot : UsedSlots()) {
-    if (HasDied(slot)) Bury(slot, "killed");
-    if (IsDue(slot)) Release(slot);
+    if (HasDied(slot)) MarkEnded(slot, "killed");
+    if (IsDueForRelease(slot)) Release(slot);
   }
 }
 
@@ -109,7 +109,7 @@ Slot& ClaimSlot(const Card& card, Client client) {
 
 void Reap() {
   for (const Slot& slot : UsedSlots()) {
-    if (!HasDied(slot) && !IsDue(slot)) continue;
+    if (!HasDied(slot) && !IsDueForRelease(slot)) continue;
     TableLock lock;
     return ReapLocked();
   }
@@ -172,7 +172,7 @@ void CloseContext(Slot& slot, uint64_t leaked) {
 
 void AbandonContext(Slot& slot) {
   TableLock lock;
-  Bury(slot, "exit");
+  MarkEnded(slot, "exit");
   ReapLocked();
 }
 

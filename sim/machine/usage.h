@@ -1,4 +1,4 @@
-// The cards' memory, shared between processes. Every function first frees what the dead held.
+// The cards' memory, shared between processes. Every function first frees the memory of ended processes.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace sim {
 
-// Frees what the dead held, and nothing more.
+// Frees the memory of processes that have ended.
 void Reap();
 
 // The bytes that contexts and "resident" faults hold on a card, without what the driver reserves.
@@ -25,7 +25,7 @@ struct Holder {
 // The live contexts on a card.
 std::vector<Holder> Holders(const Card& card);
 
-// Charges this process what it costs to see the card, until the process ends.
+// Charges this process the memory that cuInit takes on a visible card, until the process ends.
 void ChargeInitialisation(const Card& card);
 
 struct Opening {

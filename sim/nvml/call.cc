@@ -18,7 +18,7 @@ const Card* CardOf(nvmlDevice_t handle) {
 }
 
 nvmlReturn_t Inject(const char* call, int card) {
-  Faults faults = Stall(call, card);
+  Faults faults = WaitOutFaults(call, card);
   if (card != kAnyCard && faults.Find("lost", card, call)) return NVML_ERROR_GPU_IS_LOST;
   if (faults.Find("unsupported", card, call)) return NVML_ERROR_NOT_SUPPORTED;
   return static_cast<nvmlReturn_t>(faults.Failure(card, call));

@@ -29,7 +29,7 @@ nvmlReturn_t Inject(const char* call, int card);
 // Inject, after checking that the library is initialised and that the arguments are valid.
 nvmlReturn_t Enter(const char* call, int card, bool valid);
 
-// Runs body on the handle's card, unless Enter refuses.
+// Runs body on the handle's card, unless Enter returns an error.
 template <typename Body>
 nvmlReturn_t WithCard(const char* call, nvmlDevice_t handle, bool valid, Body body) {
   const Card* card = CardOf(handle);
@@ -37,7 +37,7 @@ nvmlReturn_t WithCard(const char* call, nvmlDevice_t handle, bool valid, Body bo
   return body(*card);
 }
 
-// Serves a call that stores one property of a card.
+// Implements a call that stores one property of a card.
 template <typename T, typename Property>
 nvmlReturn_t Get(const char* call, nvmlDevice_t handle, T* out, Property property) {
   return WithCard(call, handle, out, [&](const Card& card) {

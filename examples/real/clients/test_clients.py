@@ -16,7 +16,7 @@ MIB = 1 << 20
 HOLD_SECONDS = 1.0
 
 
-def checked(result: tuple[Any, ...]) -> Any:
+def checked(result: tuple[Any, ...]) -> object:
     """Returns the value of a cuda-bindings call, which comes after its status."""
     status, *values = result
     assert status == 0, status

@@ -42,7 +42,7 @@ func CUDAFailsToStart(code int) Fault { return Fail("cuInit", code) }
 // Resident takes memory, such as "5GiB", that belongs to no process, as page cache does on GH200.
 func Resident(size string) Fault { return Fault("resident size=" + size) }
 
-// Faults that only NVML's health queries show. Each strikes all cards, unless On names one.
+// Faults that only NVML's health queries show. Each affects all cards, unless On names one.
 const (
 	IdleClock         Fault = "throttle reasons=0x1"
 	PowerCap          Fault = "throttle reasons=0x4"
@@ -77,13 +77,13 @@ func NVLinksDown(card, count int) Fault {
 // On limits a fault to the card with that NVML index.
 func (f Fault) On(card int) Fault { return Fault(fmt.Sprintf("%s card=%d", f, card)) }
 
-// Times makes a Fail or Unknown fault transient: it strikes that many calls, of all processes together.
+// Times makes a Fail or Unknown fault transient: it affects that many calls, of all processes together.
 func (f Fault) Times(calls int) Fault { return Fault(fmt.Sprintf("%s times=%d", f, calls)) }
 
-// After lets that many calls succeed before a Fail or Unknown fault strikes.
+// After lets that many calls succeed before a Fail or Unknown fault begins.
 func (f Fault) After(calls int) Fault { return Fault(fmt.Sprintf("%s after=%d", f, calls)) }
 
-// SetFaults replaces the machine's faults, for running processes too. With none it mends the machine.
+// SetFaults replaces the machine's faults, for running processes too. With none it repairs the machine.
 // Times and After count calls from here on.
 func (m *Machine) SetFaults(faults ...Fault) {
 	m.t.Helper()

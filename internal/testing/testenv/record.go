@@ -61,7 +61,7 @@ func (m *Machine) Record() *Record {
 	if len(record.Live()) == 0 {
 		return record
 	}
-	// The driver notices the killed only when it is called.
+	// The driver notices killed processes only when it is called.
 	m.Run(m.quickly(m.Command(m.Workload, "init")))
 	return m.readRecord()
 }
@@ -186,7 +186,7 @@ func (r *Record) MostAtOnce() int {
 	return most
 }
 
-// String gives an event a line, for the message of a failed test.
+// String prints one line for each event, for the message of a failed test.
 func (r *Record) String() string {
 	var text strings.Builder
 	for _, e := range r.Events {

@@ -41,7 +41,7 @@ func (d Delays) Setting() Setting {
 		d.Start.Seconds(), d.List.Seconds(), d.Context.Seconds(), d.Free.Seconds(), d.Open.Seconds()))
 }
 
-// quickly spares one of this package's own commands the driver's start-up delays.
+// quickly turns off the driver's start-up delays for one of this package's own commands.
 func (m *Machine) quickly(cmd *exec.Cmd) *exec.Cmd {
 	for i, variable := range cmd.Env {
 		if strings.HasPrefix(variable, timingVariable) {
