@@ -19,7 +19,8 @@ func armKillSwitch(group int) (killSwitch, error) {
 		return ends, err
 	}
 	for _, fd := range ends {
-		for _, setting := range [][2]int{{unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETOWN, -group}, {unix.F_SETFL, unix.O_ASYNC}} {
+		// The owner is set last. gVisor sends the signal once as soon as it starts to watch a writable pipe.
+		for _, setting := range [][2]int{{unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}, {unix.F_SETOWN, -group}} {
 			if _, err := unix.FcntlInt(uintptr(fd), setting[0], setting[1]); err != nil {
 				ends.disarm()
 				return ends, err
