@@ -40,6 +40,10 @@ check_adopt() {
   examples/adopt/run
 }
 
+check_real() {
+  examples/real/run
+}
+
 check_reproducible() {
   bazel/release/check_reproducible
 }

@@ -158,10 +158,13 @@ ASSUME(compute_mode, "A second process gets a context unless the compute mode is
 ASSUME(utilisation_memory, "Copies within the card read as a busy card with busy memory") {
   nvmlDevice_t card = WholeCard();
   use_card(0);
-  size_t bytes = LargerThanCache();
-  CUdeviceptr from = Allocate(bytes), to = Allocate(bytes);
+  size_t least = LargerThanCache(), most = std::min(FreeBytes() / 3, 64 * least);
+  CUdeviceptr from = Allocate(most), to = Allocate(most);
   nvmlUtilization_t rates;
+  double start = Seconds();
   Eventually("busy memory", [&] {
+    // A slow host cannot queue small copies as fast as the card makes them, so they double each second.
+    size_t bytes = std::min(most, least << static_cast<int>(Seconds() - start));
     // The copies are never waited for, so that the simulation does not have to make them.
     for (int i = 0; i < 32; i++) OK(cuMemcpyDtoDAsync(to, from, bytes, nullptr));
     NeedSupport(nvmlDeviceGetUtilizationRates(card, &rates));
