@@ -97,7 +97,7 @@ func TestArchive(t *testing.T) {
 		m := testenv.NewMachine(t, testenv.Cards(slowCard), testenv.ZeroMemory)
 		m.SetFaults("flip offset=4096B bit=1")
 		match(t, u.run(t, m, 1, "--only=bench,peaks"),
-			"- bench: corrupt: ",
+			"- bench: corrupt.*wrong data at offset 4096",
 			`| peaks | passed | \d+ | alone: within 0 MiB; beside a neighbour: no figures`)
 	})
 

@@ -41,7 +41,9 @@ func checkFrameworks(ctx context.Context, s *session) {
 		return
 	}
 	s.paragraph("Installed: %s.", frameworks)
-	run := s.compareSharing(ctx, 3*s.commandLimit(), "--pytest", "frameworks", "--python", python)
+	// --pytest-command is split at spaces, so the Python is named through PATH.
+	path := "PATH=" + strings.Join([]string{filepath.Join(s.Root, "bin"), filepath.Dir(python), os.Getenv("PATH")}, string(os.PathListSeparator))
+	run := s.compareSharing(ctx, 3*s.commandLimit(), path, "gpuci", "test", "--pytest", "frameworks", "--pytest-command", filepath.Base(python)+" -m pytest")
 	if run != nil && s.outcome == passed && run.Count(suite.Passed) == 0 {
 		s.outcome, s.headline = skipped, "no framework finds a GPU"
 	}

@@ -24,7 +24,7 @@ func checkSuite(ctx context.Context, s *session) {
 		lines = append(lines, group[len(group)-1])
 	}
 	if s.write("suite.txt", lines) {
-		s.compareSharing(ctx, s.commandLimit(), "--commands", "suite.txt")
+		s.compareSharing(ctx, s.commandLimit(), "gpuci", "test", "--commands", "suite.txt")
 	}
 }
 
@@ -35,12 +35,12 @@ const (
 	secondRun = "second run"
 )
 
-// compareSharing runs the tests that the arguments name with `gpuci test`: one at a time, then with an
+// compareSharing runs a `gpuci test` command three times: one at a time, then with an
 // empty cache, then with what that run learnt. It returns the run one at a time, or nil if it left no
 // results.
-func (s *session) compareSharing(ctx context.Context, timeout time.Duration, args ...string) *report.Run {
+func (s *session) compareSharing(ctx context.Context, timeout time.Duration, command ...string) *report.Run {
 	test := func(ctx context.Context, how, cache string, more ...string) *report.Run {
-		return s.runSuite(ctx, how, slices.Concat([]string{"gpuci", "test", "--timeout", timeout.String(), "--cache", s.name + cache}, args, more))
+		return s.runSuite(ctx, how, slices.Concat(command, []string{"--timeout", timeout.String(), "--cache", s.name + cache}, more))
 	}
 	limited, cancel := withShare(ctx, 0.6)
 	defer cancel()
