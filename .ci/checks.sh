@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # .ci/run sets prefix and linters, and reads the lists.
 
 # `race` replaces Bazel's Go outputs, so it comes last.
-bazel_checks=(test users gazelle remote adopt race)
+bazel_checks=(test users pytest gazelle remote adopt race)
 source_checks=(layers skips links buildifier shellcheck python workflow modules vet golangci windows)
 
 check_test() {
@@ -20,6 +20,10 @@ check_users() {
   mapfile -t targets < <(git grep -l testenv.NoSecondUser -- '*_test.go' | sed 's|^|//|; s|/[^/]*$|:all|' | sort -u)
   tools/bazel test "${targets[@]}" --strategy=TestRunner=local --test_filter=User \
     --test_env=GPUCI_EXPECTED_SKIPS="${GPUCI_EXPECTED_SKIPS:-}"
+}
+
+check_pytest() {
+  python/run test
 }
 
 check_skips() {

@@ -37,8 +37,8 @@ const reach = 64
 
 // FindExhaustion returns the evidence in a failed test's output that GPU memory ran out, for
 // Record.OutOfMemory, or "".
-func FindExhaustion(output string) string {
-	s := newScan(nil)
+func FindExhaustion(output string, extra ...string) string {
+	s := newScan(extra)
 	_, _ = io.Copy(s.through(nil), io.LimitReader(strings.NewReader(output), int64(len(output)))) // In pieces.
 	return s.found()
 }

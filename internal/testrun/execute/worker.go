@@ -101,6 +101,13 @@ func (w *Worker) Window(test string) (*record.Record, error) {
 // Current returns the worker's memory in MiB on each of its cards, as of the latest readings.
 func (w *Worker) Current() []int64 { return w.session.Current() }
 
+// Least returns what the worker surely still holds. Lists of processes are rationed, so Current may
+// count memory that it has freed.
+func (w *Worker) Least() []int64 { return w.session.Least() }
+
+// AwaitList waits a moment for its turn to make Current exact.
+func (w *Worker) AwaitList() { w.session.AwaitList() }
+
 // Failed is closed when one of the worker's cards is lost or the driver hangs. Window then says which.
 func (w *Worker) Failed() <-chan struct{} { return w.session.Failed() }
 

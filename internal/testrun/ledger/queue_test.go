@@ -189,4 +189,3 @@ func TestASuspendedWaiterIsPassedOver(t *testing.T) {
 		t.Error("the second waiter is held up by a suspended one")
 	}
 }
-

@@ -23,9 +23,15 @@ type SuiteSource struct {
 
 // Tests implements Source. It leaves out disabled tests.
 func (s *SuiteSource) Tests(ctx context.Context) (tests []Test, err error) {
+	note := s.Options.Note
+	if note == nil {
+		note = func(string) {}
+	}
+	s.Suite.Reserve = runner.ReserveForListing(s.Host, note)
 	if s.tests, err = s.Suite.List(ctx); err != nil {
 		return nil, err
 	}
+	s.Options.PartialTests = s.Suite.Partial()
 	for _, test := range s.tests {
 		if !test.Disabled {
 			tests = append(tests, Test{test.Name, fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q", test.Argv, test.Dir)))})

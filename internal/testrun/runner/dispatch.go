@@ -230,7 +230,7 @@ func (d *dispatcher) absorb(task int, outcome Outcome) {
 		unmeasure(outcome.Records)
 	}
 	for i := range outcome.Records {
-		outcome.Records[i].Filtered = outcome.Records[i].Filtered || d.options.partialTests
+		outcome.Records[i].Filtered = outcome.Records[i].Filtered || d.options.PartialTests
 	}
 	result := &d.run.Tests[task]
 	result.Verdict, result.Reason = outcome.Verdict, outcome.Reason

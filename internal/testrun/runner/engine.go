@@ -22,6 +22,8 @@ type Engine struct {
 	// Cards are the job's working cards, in a session that learns. There are none on a machine with no
 	// GPU, or when gpuci is turned off.
 	Cards []*gpu.Device
+	// Written says, after Run, where the result files are.
+	Written string
 
 	session *Session
 	options Options
@@ -105,7 +107,7 @@ func (e *Engine) Run(ctx context.Context, front Suite) (*report.Run, error) {
 	if e.options.Known = front.Known; front.Known == nil {
 		e.options.Known = e.Known
 	}
-	e.options.partialTests = front.Starter == nil && len(s.Source.Arguments) > 0
+	e.options.PartialTests = front.Starter == nil && s.Source.Partial()
 	e.options.Jobs = cmp.Or(front.Jobs, e.options.Jobs)
 	if s.DryRun {
 		return nil, e.predict(front.Name, chosen.tests)
@@ -125,11 +127,11 @@ func (e *Engine) Run(ctx context.Context, front Suite) (*report.Run, error) {
 		}
 		run.Tests = results
 	}
-	filtered := !front.Complete || s.Source.Filtered() || e.options.partialTests
+	filtered := !front.Complete || s.Source.Filtered() || e.options.PartialTests
 	e.learn(run, front.Extra, filtered)
 	written, writeErr := e.files.write(run, filtered)
 	var printErr error
-	if !front.Quiet {
+	if e.Written = written; !front.Quiet {
 		printErr = s.print(run, run.Summary())
 		s.note("%s", written)
 	}
@@ -150,7 +152,9 @@ func (e *Engine) runTests(ctx context.Context, front Suite, chosen selection) (*
 	options := e.options
 	options.LogDir, options.Started, options.Note = e.files.logDir(), progress.Started, progress.Note
 	options.Finished = func(result report.Result) {
-		e.files.saveRecords(result.Records)
+		if front.Expand == nil { // A batch's records are no test's.
+			e.files.saveRecords(result.Records)
+		}
 		progress.Finished(result)
 	}
 	switch {

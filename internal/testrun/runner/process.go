@@ -42,7 +42,7 @@ func (s processStarter) Start(ctx context.Context, attempt *Attempt) (Outcome, e
 	}
 	result, err := j.execute(ctx, s.host, command)
 	fault := j.conclude(ctx, result, errors.Join(err, j.log.close()))
-	outcome := Outcome{Verdict: j.verdict, Reason: j.reason, Log: j.LogPath}
+	outcome := Outcome{Verdict: j.verdict, Reason: j.reason, Log: j.LogPath, Omission: command.Omission()}
 	for _, measured := range result.Records {
 		outcome.Records = append(outcome.Records, *measured)
 	}

@@ -55,6 +55,9 @@ type Options struct {
 	Retries      int // How many more attempts a failed test gets.
 	Repeat       int // How many times a test must pass; 0 counts as 1.
 
+	// PartialTests says that pytest selects among a file's tests, so the file's figures must not shrink.
+	PartialTests bool
+
 	Timeout  time.Duration // For tests that set none; 0 for no limit.
 	FailFast bool          // The first failure cancels the rest, all but fixtures' cleanups.
 	LogDir   string        // Gets one log for each test.
@@ -65,9 +68,8 @@ type Options struct {
 	Finished func(report.Result)
 	Note     func(line string) // Warnings, retries and long waits.
 
-	noCards      bool // No test is given, or waits for, a card.
-	partialTests bool // Arguments for pytest may select among a file's tests, so its figures must not shrink.
-	hidesCards   bool // Tests of the cpu group see no card.
+	noCards    bool // No test is given, or waits for, a card.
+	hidesCards bool // Tests of the cpu group see no card.
 }
 
 // Run runs the tests as child processes, and returns a result for each, in their order. If ctx ends,

@@ -41,6 +41,9 @@ func (s *Session) Run(ctx context.Context) error {
 		return err
 	}
 	defer engine.Close()
+	if !s.Disabled {
+		s.Source.Reserve = ReserveForListing(engine.Host, func(text string) { s.note("%s", text) })
+	}
 	tests, err := s.Source.List(ctx)
 	if err != nil {
 		return err
@@ -49,6 +52,22 @@ func (s *Session) Run(ctx context.Context) error {
 		s.note("warning: %s", warning)
 	}
 	return ExitError(engine.Run(ctx, Suite{Name: s.Source.String(), Tests: tests, Complete: true}))
+}
+
+// ReserveForListing returns a suite.Source.Reserve that holds all of a host's cards, if it has any.
+func ReserveForListing(host *execute.Host, note func(string)) func(context.Context, []string) ([]string, func(), error) {
+	return func(ctx context.Context, base []string) ([]string, func(), error) {
+		cards, _ := host.UsableCards() // If there are none, the tests that need one will say so.
+		if len(cards) == 0 {
+			return base, func() {}, nil
+		}
+		const name = "pytest's collection"
+		hold, err := host.Hold(ctx, execute.Test{Name: name, Cards: cards, Notify: func(e execute.Event) { note(name + ": " + e.Message) }})
+		if err != nil {
+			return nil, nil, exit.With(exit.NoAnswer, err)
+		}
+		return hold.Environment(base, cards), hold.Release, nil
+	}
 }
 
 // ExitError turns what Engine.Run returned into the error that asks for the command's exit status.

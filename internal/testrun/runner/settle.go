@@ -36,6 +36,9 @@ func (d *dispatcher) settle(end *ending) {
 	switch {
 	case end.Final:
 		d.finish(task)
+	case end.Omission != "" && d.narrowed(end): // Confirmed even unasked, since nothing else would show it.
+		d.options.Note(fmt.Sprintf("%s: with fewer cards it %s; it will run again with all of them", d.tests[task].Name, end.Omission))
+		d.doubts.add(doubt{task: task, kind: doubtfulSkip, what: end.Omission})
 	case end.Verdict == suite.Passed:
 		d.settlePass(end)
 	case failed && state.retries < d.options.Retries && (!doubtful || !end.ranOutOfMemory()):
@@ -85,9 +88,7 @@ func (d *dispatcher) sharingMayExplain(end *ending) bool {
 	if end.attempt.Alone {
 		return false
 	}
-	need, working := end.attempt.Placement.Need, len(d.workingCards())
-	narrowed := need.Group != rules.CPU && need.GPUs != rules.AllGPUs && need.GPUs < working ||
-		need.Group == rules.CPU && working > 0 && d.options.hidesCards
+	need, narrowed := end.attempt.Placement.Need, d.narrowed(end)
 	company := end.company || slices.ContainsFunc(end.Records, func(r record.Record) bool { return r.Crowded() })
 	switch end.Verdict {
 	case suite.Failed, suite.TimedOut:
@@ -96,6 +97,13 @@ func (d *dispatcher) sharingMayExplain(end *ending) bool {
 		return narrowed || company && !d.needs[end.task].skips
 	}
 	return false
+}
+
+// narrowed reports whether an attempt saw fewer cards than the job has.
+func (d *dispatcher) narrowed(end *ending) bool {
+	need, working := end.attempt.Placement.Need, len(d.workingCards())
+	return !end.attempt.Alone && (need.Group != rules.CPU && need.GPUs != rules.AllGPUs && need.GPUs < working ||
+		need.Group == rules.CPU && working > 0 && d.options.hidesCards)
 }
 
 // doubt puts a verdict off until the test has run alone.

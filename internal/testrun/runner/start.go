@@ -87,7 +87,9 @@ type Outcome struct {
 	Log     string // The path of its output, if there is one.
 	// Records are what the engine learns from, unless Suite.Expand replaces them.
 	Records []record.Record
-	Final   bool // The front end cannot run the test again.
+	// Omission is what the test left out that it might not on all the cards, such as "skipped test_a".
+	Omission string
+	Final    bool // The front end cannot run the test again.
 }
 
 // ranOutOfMemory reports whether the attempt left evidence of that.

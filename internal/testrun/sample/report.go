@@ -82,7 +82,8 @@ func deviceObstacle(tallies []tally, alone, running bool) error {
 }
 
 // listObstacle says why the process list gives no figure. That the test is absent from the lists
-// counts only if they have shown another test of this process, and so are known to work here.
+// counts only if they have shown another test of this process, and so are known to work here, or if
+// nobody has used the cards at all.
 func (s *Session) listObstacle(tallies []tally) error {
 	listed := slices.ContainsFunc(tallies, func(t tally) bool { return t.listed })
 	switch {
@@ -90,7 +91,7 @@ func (s *Session) listObstacle(tallies []tally) error {
 		return errors.New("this driver lists processes by IDs of another PID namespace")
 	case slices.ContainsFunc(tallies, func(t tally) bool { return t.blind }):
 		return errors.New("the driver does not report its processes' memory")
-	case listed:
+	case listed, s.setting.Alone != nil && !slices.ContainsFunc(tallies, func(t tally) bool { return !t.still() }):
 		return nil
 	case !s.meter.proven.Load() || s.setting.Alone == nil,
 		slices.ContainsFunc(tallies, func(t tally) bool { return t.unseen() > 0 || t.unreadable != nil }):

@@ -143,6 +143,33 @@ func (s *Session) Current() []int64 {
 	return mib
 }
 
+// Least returns what the tree surely still holds on each card. Current is as old as the last list, and
+// so may count memory that has been freed since.
+func (s *Session) Least() []int64 {
+	if s.stillAlone() {
+		return s.Current()
+	}
+	var mib []int64
+	for _, t := range s.tallies() {
+		mib = append(mib, t.surelyHeld())
+	}
+	return mib
+}
+
+// AwaitList waits, for a bounded time, until a list has followed the call or still describes the cards.
+func (s *Session) AwaitList() {
+	if s.readNow() != nil || s.stillAlone() || !s.meter.TellsProcessesApart() {
+		return
+	}
+	deadline := time.Now().Add(freePatience)
+	for _, g := range s.gauges {
+		lists := g.snapshot().lists
+		for t := g.snapshot(); !t.current() && t.lists == lists && time.Now().Before(deadline); t = g.snapshot() {
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
 // readNow brings used memory up to date. It is also what finds that a card has died under a test.
 func (s *Session) readNow() error {
 	for _, g := range s.gauges {

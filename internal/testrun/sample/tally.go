@@ -137,4 +137,7 @@ func (t *tally) lingers() bool { return t.above(t.last) > 0 && !t.confirmed() }
 // fell reports whether memory that was there before the test has gone, which hides as much of a rise.
 func (t *tally) fell() bool { return t.low < t.base-t.noise() }
 
+// still reports whether used memory has stayed where it was before the test.
+func (t *tally) still() bool { return t.unreadable == nil && t.above(t.high) == 0 && !t.fell() }
+
 func (t *tally) wasFull() bool { return t.capacity-t.high < t.capacity/100 }

@@ -1,10 +1,12 @@
 package suite
 
+// This is the --pytest of `gpuci run` and `gpuci profile`, which start a process for each file or test.
+// `gpuci test --pytest` and `pytest --gpuci` use package pytest instead.
+
 import (
 	"bytes"
 	"cmp"
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,15 +17,57 @@ import (
 	"strings"
 )
 
-//go:embed pytest_collect.py
-var collectPlugin []byte
+// usePlugin ends the messages about what a process for each file cannot do.
+const usePlugin = "`gpuci test --pytest` and `pytest --gpuci` do not have this limit"
 
-// collection is what the plugin writes.
+// collection is what the helper writes.
 type collection struct {
 	Root, Ini string
-	Paths     []string // Where pytest was told to look; the last is the source.
-	Items     []struct{ ID, File string }
+	Paths     []string // Where pytest was told to look; the last are the source.
+	Items     []pytestItem
+
+	Filtered, Coverage, JUnit bool
 }
+
+// pytestItem is a test, or a file that failed to import or skipped itself.
+type pytestItem struct {
+	ID     string   `json:"id"`
+	File   string   `json:"file"`
+	Module bool     `json:"module"`
+	Skips  bool     `json:"skips"` // It is known to skip with all the cards.
+	Groups []string `json:"groups"`
+}
+
+// pytestPaths is the flag --pytest, which may be repeated.
+type pytestPaths Source
+
+func (p *pytestPaths) Set(path string) error {
+	if p.Pytest == "" {
+		p.Pytest = path
+	} else {
+		p.morePytest = append(p.morePytest, path)
+	}
+	return nil
+}
+
+func (p *pytestPaths) String() string { return strings.Join((*Source)(p).PytestPaths(), " ") }
+
+func (*pytestPaths) Type() string { return "string" }
+
+// PytestPaths returns the value of each --pytest.
+func (s *Source) PytestPaths() []string { return append([]string{s.Pytest}, s.morePytest...) }
+
+// PytestWords returns the command that starts pytest.
+func (s *Source) PytestWords() []string {
+	if command := strings.Fields(s.PytestCommand); len(command) > 0 {
+		return command
+	}
+	return []string{"pytest"}
+}
+
+// Partial reports whether a process may run only some of its file's tests, so that what it uses says
+// too little of the file. List must have been called.
+func (s *Source) Partial() bool { return len(s.Arguments) > 0 || s.pytestFiltered }
 
 // listPytest names each test by its node ID, which is relative to pytest's root folder.
 func (s *Source) listPytest(ctx context.Context) ([]Test, error) {
@@ -31,33 +75,65 @@ func (s *Source) listPytest(ctx context.Context) ([]Test, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(found.Paths) > 1 {
+	if len(found.Paths) > len(s.PytestPaths()) {
 		return nil, fmt.Errorf("pytest's arguments name the path %s too, so every process would run it: "+
-			"give --pytest a folder that holds both, and select with -R", found.Paths[0])
+			"give each path a --pytest of its own", found.Paths[0])
 	}
-	command := slices.Concat(s.pytestCommand(), found.anchors(), s.Arguments)
-	_, selector := splitNodeID(s.Pytest)
-	seen := map[string]bool{}
-	names := namer{}
-	var tests []Test
+	tests := s.divide(found)
+	s.pytestFiltered = found.Filtered || strings.Contains(strings.Join(s.PytestPaths(), " "), "::")
+	switch {
+	case len(tests) < 2:
+	case found.Coverage:
+		return nil, errors.New("--cov: each process would report only its own coverage, and judge --cov-fail-under by it: " +
+			"add -- --no-cov; " + usePlugin)
+	case found.JUnit:
+		s.Warnings = append(s.Warnings, "each process overwrites pytest's --junitxml file, so it will hold only the last one's tests; "+usePlugin)
+	}
+	if len(found.Items) > len(tests) || len(tests) > 1 {
+		s.Warnings = append(s.Warnings, s.pytestCaveat())
+	}
+	return tests, nil
+}
+
+func (s *Source) pytestCaveat() string {
+	caveat := "each pytest process pays for its imports, which \"one at a time\" counts and plain pytest would not"
+	if !s.PerTest {
+		caveat += ", and results and JUnit have one case for each file"
+	}
+	return caveat + "; " + usePlugin
+}
+
+// divide makes a Test of each process. Those that hold tests of one xdist_group never run together.
+func (s *Source) divide(found *collection) (tests []Test) {
+	command := slices.Concat(s.PytestWords(), found.anchors(), s.Arguments)
+	var selector string
+	if len(s.morePytest) == 0 {
+		_, selector = splitNodeID(s.Pytest)
+	}
+	positions, names := map[string]int{}, namer{}
 	for _, item := range found.Items {
 		name, inner := splitNodeID(item.ID)
 		if !s.PerTest {
 			inner = selector
 		}
-		if name == "" {
-			name = filepath.Base(item.File)
-		}
-		if target := item.File + inner; !seen[target] {
-			seen[target] = true
+		target := item.File + inner
+		if _, seen := positions[target]; !seen {
+			positions[target] = len(tests)
 			tests = append(tests, Test{
-				Name:     names.unique(name + inner),
+				Name:     names.unique(cmp.Or(name, filepath.Base(item.File)) + inner),
 				Argv:     append(slices.Clone(command), target),
 				criteria: criteria{pytest: true},
 			})
 		}
+		test := &tests[positions[target]]
+		test.pytestItems = append(test.pytestItems, item)
+		for _, group := range item.Groups {
+			if lock := "xdist_group " + group; !slices.Contains(test.Locks, lock) {
+				test.Locks = append(test.Locks, lock)
+			}
+		}
 	}
-	return tests, nil
+	return tests
 }
 
 // splitNodeID splits "dir/a.py::B::c" into "dir/a.py" and "::B::c".
@@ -75,36 +151,34 @@ func (c *collection) anchors() []string {
 	return []string{"--rootdir=" + c.Root, "--confcutdir=" + c.Root}
 }
 
-func (s *Source) pytestCommand() []string {
-	if command := strings.Fields(s.PytestCommand); len(command) > 0 {
-		return command
-	}
-	return []string{"pytest"}
-}
-
 func (s *Source) collect(ctx context.Context) (*collection, error) {
-	path, _ := splitNodeID(s.Pytest)
-	if _, err := os.Stat(path); err != nil {
-		return nil, err
+	for _, nodeID := range s.PytestPaths() {
+		path, _ := splitNodeID(nodeID)
+		if _, err := os.Stat(path); err != nil {
+			return nil, fmt.Errorf("%w; this command takes no package names (--pyargs), but `pytest --gpuci` does", err)
+		}
 	}
-	dir, err := os.MkdirTemp("", "gpuci-pytest-")
+	env := os.Environ()
+	if s.Reserve != nil {
+		reserved, release, err := s.Reserve(ctx, env)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		env = reserved
+	}
+	listing, err := withHelper(Command{Argv: slices.Concat(s.PytestWords(), []string{"--collect-only", "-q"}, s.Arguments, s.PytestPaths()), Env: env}, nil)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if err := os.WriteFile(filepath.Join(dir, "gpuci_collect.py"), collectPlugin, 0o600); err != nil {
-		return nil, err
-	}
-	listing := filepath.Join(dir, "listing.json")
-	argv := slices.Concat(s.pytestCommand(), []string{"--collect-only", "-q", "-p", "gpuci_collect"}, s.Arguments, []string{s.Pytest})
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	pythonPath := append(filepath.SplitList(os.Getenv("PYTHONPATH")), dir)
-	cmd.Env = append(os.Environ(), "GPUCI_PYTEST_LISTING="+listing, "PYTHONPATH="+strings.Join(pythonPath, string(os.PathListSeparator)))
+	defer listing.Release()
+	cmd := exec.CommandContext(ctx, listing.Argv[0], listing.Argv[1:]...)
+	cmd.Env = listing.Env
 	output, runErr := cmd.CombinedOutput()
 	if errors.Is(runErr, exec.ErrNotFound) {
-		return nil, fmt.Errorf("%s is not on PATH; --pytest-command names another way to start pytest", argv[0])
+		return nil, fmt.Errorf("%s is not on PATH; --pytest-command names another way to start pytest", listing.Argv[0])
 	}
-	text, err := os.ReadFile(listing)
+	text, err := os.ReadFile(filepath.Join(listing.helperFolder, "listing.json"))
 	if err != nil || !collectionFinished(cmd.ProcessState.ExitCode()) {
 		return nil, fmt.Errorf("pytest could not list the tests (%w):\n%s", cmp.Or(runErr, err), bytes.TrimSpace(output))
 	}

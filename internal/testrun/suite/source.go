@@ -36,14 +36,20 @@ type Source struct {
 	// Warnings is set by List: what the user should know about the suite.
 	Warnings []string
 
-	relisting sync.Mutex
+	// Reserve, if set, holds the job's cards while pytest imports the tests to list them, and returns
+	// the environment to do that in.
+	Reserve func(ctx context.Context, base []string) (env []string, release func(), err error)
+
+	morePytest     []string // Each further --pytest.
+	pytestFiltered bool     // Its listing left tests out.
+	relisting      sync.Mutex
 }
 
 // AddFlags registers the flags that fill the source, all but Arguments.
 func (s *Source) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.CTest, "ctest", "", "take the tests of the CMake build folder `DIR`")
 	flags.StringVar(&s.Preset, "preset", "", "take the tests of the CTest preset `NAME` of the current folder, in place of --ctest")
-	flags.StringVar(&s.Pytest, "pytest", "", "take the pytest tests under `PATH`; arguments after -- go to pytest")
+	flags.Var((*pytestPaths)(s), "pytest", "take the pytest tests under `PATH`, which may be repeated; arguments after -- go to pytest")
 	flags.StringVar(&s.Commands, "commands", "", "take the tests in `FILE`, one a line: COMMAND or NAME<tab>COMMAND")
 	flags.StringVarP(&s.Include, "tests-regex", "R", "", "take only tests whose name matches `REGEX`")
 	flags.StringVarP(&s.Exclude, "exclude-regex", "E", "", "leave out tests whose name matches `REGEX`")
@@ -74,7 +80,7 @@ func (s *Source) String() string {
 	case s.Preset != "":
 		return "--preset " + s.Preset
 	case s.Pytest != "":
-		return "--pytest " + s.Pytest
+		return "--pytest " + strings.Join(s.PytestPaths(), " --pytest ")
 	}
 	return "--commands " + s.Commands
 }
@@ -89,6 +95,8 @@ func (s *Source) List(ctx context.Context) ([]Test, error) {
 	switch {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("interrupted while listing tests: %w", ctx.Err())
+	case errors.As(err, new(*exit.Error)):
+		return nil, err
 	case err != nil:
 		return nil, exit.With(exit.Usage, err)
 	case len(tests) == 0:
@@ -161,6 +169,21 @@ func (s *Source) check() error {
 		return s.checkCTestFilters()
 	}
 	return nil
+}
+
+// CheckForPlugin checks the flags of a run through the pytest plugin, which lists the tests itself.
+// When pytest started gpuci, it has the paths too.
+func (s *Source) CheckForPlugin(startedByPytest bool) error {
+	switch {
+	case startedByPytest && s.Given():
+		return errors.New("pytest has its own tests: leave out --ctest, --pytest and --commands")
+	case s.isCTest() || s.Commands != "":
+		return errors.New("give exactly one of --ctest DIR, --pytest PATH and --commands FILE")
+	case len(s.Labels)+len(s.ExcludeLabels) > 0 || s.Config != "" || s.ResourceSpec != "":
+		return errors.New("-L, --label-exclude, -C and --resource-spec-file need --ctest; for pytest's markers, write -- -m EXPRESSION")
+	}
+	_, err := s.NameFilter()
+	return err
 }
 
 // checkCTestFilters refuses a malformed expression, which ctest would take as matching nothing.

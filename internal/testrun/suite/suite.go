@@ -59,6 +59,7 @@ type Test struct {
 	criteria       criteria
 	environment    environment
 	requiredFiles  []string
+	pytestItems    []pytestItem // What a pytest process must run.
 	resourceGroups []resourceGroup
 	pool           *resourcePool // Nil unless the test has resourceGroups to take from it.
 	generatedSpec  string        // The resource specification file that the test writes.
@@ -72,7 +73,8 @@ type Command struct {
 	Dir  string
 	Env  []string
 
-	release func()
+	release      func()
+	helperFolder string // Of a pytest command.
 }
 
 // Release gives back the resources that Prepare took for the test. Call it once the test has ended.
@@ -108,6 +110,9 @@ func (t *Test) Prepare(ctx context.Context, base []string) (Command, error) {
 	}
 	if len(argv) == 0 {
 		return Command{}, errors.New("its program was not found: is it built, and for this configuration (-C)?")
+	}
+	if t.pytestItems != nil {
+		return withHelper(Command{Argv: argv, Dir: t.Dir, Env: env}, t.pytestItems)
 	}
 	if t.pool == nil {
 		return Command{Argv: argv, Dir: t.Dir, Env: env}, nil

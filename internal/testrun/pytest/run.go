@@ -1,0 +1,143 @@
+package pytest
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/gpuci/gpuci/internal/testrun/record"
+	"github.com/gpuci/gpuci/internal/testrun/report"
+	"github.com/gpuci/gpuci/internal/testrun/runner"
+	"github.com/gpuci/gpuci/internal/testrun/suite"
+)
+
+// run is the selected tests as the engine sees them: a suite of batches, with itself as their Starter.
+type run struct {
+	ctx     context.Context
+	crew    *crew
+	batches []*batch
+	known   map[string]runner.Known // By batch.
+	// listedFixtures has those that tests declare. One that a test requests as it runs may be any test's.
+	listedFixtures map[string]bool
+
+	haltsAtFailure, repeats bool
+	oomMessages             []string
+
+	mu         sync.Mutex
+	setups     map[string]record.Record // The slowest set-up of each fixture.
+	unmeasured int                      // Batches with no budget and no final result.
+}
+
+// fixtureName is what the cache calls a fixture's set-up.
+func fixtureName(fixture string) string { return "(pytest fixture " + fixture + ")" }
+
+// recallSetups returns the listed fixtures, and the seconds of those that have been timed.
+func recallSetups(engine *runner.Engine, tests []*test) (listed map[string]bool, seconds map[string]float64) {
+	listed, seconds = map[string]bool{}, map[string]float64{}
+	var entries []suite.Test
+	for _, t := range tests {
+		for _, fixture := range t.Fixtures {
+			if !listed[fixture.Name] {
+				listed[fixture.Name], entries = true, append(entries, suite.Test{Name: fixtureName(fixture.Name)})
+			}
+		}
+	}
+	engine.Recall(entries)
+	for name := range listed {
+		if rule := engine.Known(fixtureName(name)).Rule; rule.Seconds > 0 {
+			seconds[name] = rule.Seconds
+		}
+	}
+	return listed, seconds
+}
+
+// suite describes the batches to the engine.
+func (r *run) suite(typicalSeconds float64) runner.Suite {
+	front := runner.Suite{
+		Selected: true, SelfLeased: true, Quiet: true, Starter: r,
+		Known:    func(name string) runner.Known { return r.known[name] },
+		Finished: r.finish, Expand: r.expand, Extra: r.extra,
+	}
+	r.known, r.setups = make(map[string]runner.Known, len(r.batches)), map[string]record.Record{}
+	for _, b := range r.batches {
+		known := b.known(typicalSeconds)
+		if r.known[b.name()] = known; !known.Measured {
+			r.unmeasured++
+		}
+		front.Tests = append(front.Tests, suite.Test{Name: b.name()})
+	}
+	r.crew.update(func() { r.crew.lease.keepWhole = r.unmeasured > 0 })
+	return front
+}
+
+// finish takes the engine's last word on a batch.
+func (r *run) finish(index int, result report.Result) {
+	b := r.batches[index]
+	stopped := result.Verdict == suite.Canceled || result.Verdict == suite.Errored
+	// After Ctrl-C the user wants to see the failures so far, although sharing may have caused them.
+	interrupted := r.ctx.Err() != nil
+	var final []*test
+	for _, t := range b.tests {
+		switch {
+		case t.result.Verdict == "" && !stopped:
+			t.result.Verdict, t.result.Reason = suite.Canceled, "the run stopped before it started"
+		case t.result.Verdict == "" || stopped && t.unsettled():
+			if t.result.Verdict.Failure() && interrupted {
+				t.result.Confirmation, final = report.Unconfirmed, append(final, t)
+			}
+			t.result.Verdict, t.result.Reason = result.Verdict, result.Reason
+		case t.result.Verdict.Failure() && result.Confirmation == report.Unconfirmed:
+			t.result.Confirmation = report.Unconfirmed
+			fallthrough
+		default:
+			final = append(final, t)
+		}
+	}
+	r.release(final)
+	if !r.known[b.name()].Measured {
+		r.unmeasured--
+		r.crew.update(func() { r.crew.lease.keepWhole = r.unmeasured > 0 })
+	}
+}
+
+// release has pytest report tests, once each. A test that needed a confirmation says so in a property.
+func (r *run) release(tests []*test) {
+	tests = slices.DeleteFunc(tests, func(t *test) bool { return t.released })
+	for len(tests) > 0 {
+		c := command{Op: "release", Text: string(tests[0].result.Confirmation)}
+		for len(tests) > 0 && string(tests[0].result.Confirmation) == c.Text {
+			tests[0].released, c.Tests, tests = true, append(c.Tests, tests[0].position), tests[1:]
+		}
+		r.crew.link.send(c)
+	}
+}
+
+func (r *run) expand(index int, _ report.Result) []report.Result {
+	results := make([]report.Result, len(r.batches[index].tests))
+	for i, t := range r.batches[index].tests {
+		results[i] = t.result
+	}
+	return results
+}
+
+// noteSetup keeps a fixture's time. Its memory is learnt as part of its tests' peaks.
+func (r *run) noteSetup(measured record.Record, seconds float64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if seconds > r.setups[measured.Test].Seconds {
+		measured.Seconds, measured.Passed, measured.Group = seconds, true, record.Exclusive
+		r.setups[measured.Test] = measured
+	}
+}
+
+func (r *run) extra() (records []record.Record) {
+	r.crew.mu.Lock()
+	defer r.crew.mu.Unlock()
+	if r.crew.collection != nil {
+		records = append(records, *r.crew.collection)
+	}
+	for _, measured := range r.setups {
+		records = append(records, measured)
+	}
+	return records
+}

@@ -1,0 +1,61 @@
+"""What the suites under test import: GPU memory through the driver, and a log of who ran what."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def _call(function: str, *arguments: object) -> None:
+    status = getattr(ctypes.CDLL("libcuda.so.1"), function)(*arguments)
+    if status:
+        raise RuntimeError(f"{function}: {'CUDA_ERROR_OUT_OF_MEMORY' if status == 2 else status}")
+
+
+def cards() -> int:
+    count = ctypes.c_int()
+    _call("cuInit", 0)
+    _call("cuDeviceGetCount", ctypes.byref(count))
+    return count.value
+
+
+def allocate(mib: int, card: int = 0) -> ctypes.c_uint64:
+    context, address = ctypes.c_void_p(), ctypes.c_uint64()
+    _call("cuInit", 0)
+    _call("cuDevicePrimaryCtxRetain", ctypes.byref(context), card)
+    _call("cuCtxSetCurrent", context)
+    _call("cuMemAlloc_v2", ctypes.byref(address), ctypes.c_size_t(mib << 20))
+    return address
+
+
+def free(address: ctypes.c_uint64) -> None:
+    _call("cuMemFree_v2", address)
+
+
+@contextlib.contextmanager
+def holding(mib: int, card: int = 0) -> Iterator[None]:
+    address = allocate(mib, card)
+    try:
+        yield
+    finally:
+        free(address)
+
+
+def use(mib: int, seconds: float = 0.25, card: int = 0) -> None:
+    with holding(mib, card):
+        time.sleep(seconds)
+
+
+def log(what: str, **values: object) -> None:
+    with open(Path(__file__).with_name("probe.log"), "a", encoding="utf-8") as out:
+        out.write(json.dumps({"what": what, "pid": os.getpid(), "time": time.time(), **values}) + "\n")
+
+
+def await_file(name: str) -> None:
+    while not Path(__file__).with_name(name).exists():
+        time.sleep(0.01)
