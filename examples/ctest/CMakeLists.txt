@@ -1,4 +1,4 @@
-# A GPU suite as CTest projects write them. Nothing here knows about gpuci; see docs/runner.md.
+# A GPU suite as CTest projects write them. Nothing here knows about gpuci; see docs/ctest.md.
 cmake_minimum_required(VERSION 3.16)
 project(example NONE)
 enable_testing()

@@ -129,6 +129,18 @@ func TestFailFastWaitsForTheConfirmation(t *testing.T) {
 	p.wantVerdicts(verdicts{"a": suite.Passed, "b": suite.Failed, "c": suite.Canceled})
 }
 
+func TestFailFastCleansUpInAFirstRun(t *testing.T) {
+	p := newProject(t, "4GiB")
+	p.testfile(`add_test(setup touch data)
+		add_test(bad false)
+		add_test(cleanup rm data)
+		set_tests_properties(setup PROPERTIES FIXTURES_SETUP f)
+		set_tests_properties(bad PROPERTIES FIXTURES_REQUIRED f LABELS RUN_TYPE=EXCLUSIVE)
+		set_tests_properties(cleanup PROPERTIES FIXTURES_CLEANUP f)`)
+	p.test(1, "--fail-fast")
+	p.wantVerdicts(verdicts{"setup": suite.Passed, "bad": suite.Failed, "cleanup": suite.Passed})
+}
+
 func TestRetriesAndRepeats(t *testing.T) {
 	p := newProject(t, "4GiB")
 	p.commands("third\techo >>third; test $(wc -l <third) -ge 3", "twice\techo >>twice; test $(wc -l <twice) -le 2", "good\ttrue")

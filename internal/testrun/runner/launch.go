@@ -27,7 +27,7 @@ func (d *dispatcher) launch(start schedule.Start, alone bool) {
 	attempt := d.newAttempt(start, alone)
 	var seat *seat
 	if attempt.Unmeasured && !d.front.SelfLeased {
-		seat = d.pool.join(d.testsCtx, d.workingCards(), func(event execute.Event) { attempt.Note(event.Message) })
+		seat = d.pool.join(d.ctx, d.workingCards(), func(event execute.Event) { attempt.Note(event.Message) })
 	}
 	ctx := d.testsCtx
 	if len(attempt.Test.Fixtures.Cleanup) > 0 {

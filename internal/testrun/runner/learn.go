@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/phrase"
@@ -31,7 +33,7 @@ type Learning struct {
 
 func (s *Session) openCache() (_ *cache.Cache, err error) {
 	options := cache.Options{
-		Dir: s.Learning.CacheDir, Suite: cmp.Or(s.Learning.Suite, s.Source.String()), Profile: s.Learning.Profile,
+		Dir: s.Learning.CacheDir, Suite: cmp.Or(s.Learning.Suite, suiteName(&s.Source)), Profile: s.Learning.Profile,
 		Notice: func(text string) { s.note("%s", text) },
 	}
 	if s.Learning.OverridesFile != "" {
@@ -40,6 +42,12 @@ func (s *Session) openCache() (_ *cache.Cache, err error) {
 		}
 	}
 	return cache.Open(options)
+}
+
+// suiteName is the source, spelt so that "build" and "./build/" are one suite.
+func suiteName(source *suite.Source) string {
+	flag, path, _ := strings.Cut(source.String(), " ")
+	return flag + " " + filepath.ToSlash(filepath.Clean(path))
 }
 
 // findCards sets the job's cards. A machine with no NVIDIA hardware at all, such as a laptop, runs

@@ -3,47 +3,50 @@ package runner
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/gpuci/gpuci/internal/size"
-)
-
-var (
-	memAvailable = regexp.MustCompile(`(?m)^MemAvailable:\s+(\d+) kB`)
-	ownCgroup    = regexp.MustCompile(`(?m)^0::(/.*)$`)
-	plainNumber  = regexp.MustCompile(`^(\d+)`)
 )
 
 // availableMemoryMiB is the host memory that tests may take: what the kernel has to spare, within
 // the limits of this process's cgroup and its parents. It is 0 if unknown. root is "/".
 func availableMemoryMiB(root string) int64 {
-	var limits []int64
-	add := func(path string, pattern *regexp.Regexp, unit int64) {
-		if number, err := strconv.ParseInt(find(filepath.Join(root, path), pattern), 10, 64); err == nil {
-			limits = append(limits, number/(size.MiB/unit))
-		}
+	proc, err := procfs.NewFS(filepath.Join(root, "proc"))
+	if err != nil {
+		return 0
 	}
-	add("proc/meminfo", memAvailable, size.KiB)
-	add("sys/fs/cgroup/memory/memory.limit_in_bytes", plainNumber, 1)
-	for group := filepath.Clean("/" + find(filepath.Join(root, "proc/self/cgroup"), ownCgroup)); ; group = filepath.Dir(group) {
-		add(filepath.Join("sys/fs/cgroup", group, "memory.max"), plainNumber, 1)
-		if group == "/" {
-			break
+	var limits []int64
+	if info, err := proc.Meminfo(); err == nil && info.MemAvailableBytes != nil {
+		limits = append(limits, int64(*info.MemAvailableBytes))
+	}
+	for _, file := range cgroupLimitFiles(proc) {
+		text, _ := os.ReadFile(filepath.Join(root, "sys/fs/cgroup", file))
+		if bytes, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+			limits = append(limits, bytes)
 		}
 	}
 	if len(limits) == 0 {
 		return 0
 	}
-	return slices.Min(limits)
+	return slices.Min(limits) / size.MiB
 }
 
-// find returns a pattern's first group in a file, or "".
-func find(path string, pattern *regexp.Regexp) string {
-	text, _ := os.ReadFile(path)
-	if match := pattern.FindSubmatch(text); match != nil {
-		return string(match[1])
+// cgroupLimitFiles lists the files that may limit this process's memory, in cgroup versions 1 and 2.
+func cgroupLimitFiles(proc procfs.FS) []string {
+	files := []string{"memory/memory.limit_in_bytes", "memory.max"}
+	self, err := proc.Self()
+	if err != nil {
+		return files
 	}
-	return ""
+	groups, _ := self.Cgroups()
+	for _, group := range groups {
+		for path := group.Path; group.HierarchyID == 0 && path != filepath.Dir(path); path = filepath.Dir(path) {
+			files = append(files, filepath.Join(path, "memory.max"))
+		}
+	}
+	return files
 }

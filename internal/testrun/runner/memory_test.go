@@ -12,7 +12,7 @@ func TestAvailableMemoryKeepsWithinCgroups(t *testing.T) {
 		path, text string
 		want       int64
 	}{
-		{"proc/self/cgroup", "0::/ci/job\n", 0},
+		{"proc/7/cgroup", "0::/ci/job\n", 0},
 		{"proc/meminfo", "MemTotal: 16777216 kB\nMemAvailable:    8388608 kB\n", 8192},
 		{"sys/fs/cgroup/ci/job/memory.max", "max\n", 8192},
 		{"sys/fs/cgroup/ci/memory.max", "4294967296\n", 4096},
@@ -25,6 +25,7 @@ func TestAvailableMemoryKeepsWithinCgroups(t *testing.T) {
 		if err := os.WriteFile(path, []byte(step.text), 0o666); err != nil {
 			t.Fatal(err)
 		}
+		_ = os.Symlink("7", filepath.Join(root, "proc/self")) // It exists after the first step.
 		if got := availableMemoryMiB(root); got != step.want {
 			t.Errorf("with %s: %d MiB, want %d", step.path, got, step.want)
 		}
