@@ -37,8 +37,7 @@ const (
 	// drainLimit is how long after the end of a lease its memory counts as draining. Memory that is
 	// seen to stay for longer counts as outside.
 	drainLimit = 5 * time.Second
-	// freeWindow is how far apart the processes of one test free their memory, and how long before
-	// the end of its lease that may begin.
+	// freeWindow is how long before the end of a lease a fall in memory can be its test's exit.
 	freeWindow = 400 * time.Millisecond
 	// settleTime tells a resident, such as a display server, from a program that is passing through.
 	settleTime = 2 * time.Second
@@ -85,16 +84,17 @@ type account struct {
 	Levels       []level   `json:"levels,omitempty"`        // the oldest and lowest first
 	EmptyAt      time.Time `json:"empty_at,omitzero"`       // the last reading with no holder
 
-	// Last is the last reading by anybody, and Fall the last fall that no drain explained.
+	// Last is the last reading by anybody, and Fall the recent falls that no drain explained.
 	Last level `json:"last,omitzero"`
 	Fall level `json:"fall,omitzero"`
 }
 
 // drain is the memory that an ended lease may still occupy.
 type drain struct {
-	MiB     int64     `json:"mib"`
-	Since   time.Time `json:"since"`
-	FreedAt time.Time `json:"freed_at,omitzero"` // when a part of it was seen to be freed
+	MiB   int64     `json:"mib"`
+	Since time.Time `json:"since"`
+	// Merged is set if it stands for older leases too.
+	Merged bool `json:"merged,omitempty"`
 }
 
 // level is an amount of memory and a time. In account.Levels it says that other programs have used
@@ -185,14 +185,13 @@ func (a *account) noteTenants(tenants []tenant, now time.Time) {
 		delete(gone, t.id)
 	}
 	for _, id := range slices.Sorted(maps.Keys(gone)) {
-		d := drain{MiB: gone[id], Since: now}
+		a.Drains = append(a.Drains, drain{MiB: gone[id], Since: now})
 		if a.Unattributed && now.Sub(a.Fall.At) < freeWindow {
-			a.Fall.MiB = d.free(a.Fall.MiB, now)
+			a.Fall.MiB = a.free(a.Fall.MiB)
 		}
-		a.Drains = append(a.Drains, d)
 	}
 	for len(a.Drains) > mostDrains {
-		a.Drains[1].MiB = min(a.Drains[0].MiB+a.Drains[1].MiB, maxMiB)
+		a.Drains[1].MiB, a.Drains[1].Merged = min(a.Drains[0].MiB+a.Drains[1].MiB, maxMiB), true
 		a.Drains = a.Drains[1:]
 	}
 }
@@ -207,27 +206,25 @@ func (a *account) noteFall(r reading) {
 	if a.Last = (level{r.usedMiB, r.at}); fall < contextMiB || !a.Unattributed {
 		return
 	}
-	for _, begun := range []bool{false, true} {
-		for i := range a.Drains {
-			if d := &a.Drains[i]; d.FreedAt.IsZero() != begun {
-				fall = d.free(fall, r.at)
-			}
-		}
+	if fall = a.free(fall); r.at.Sub(a.Fall.At) < freeWindow {
+		fall += a.Fall.MiB
 	}
 	a.Fall = level{fall, r.at}
 }
 
-// free sets a fall against the drain, and returns what is left of the fall. A drain is a budget, and
-// so larger than the memory that it stands for: a fall of half of it ends it.
-func (d *drain) free(mib int64, now time.Time) int64 {
-	if mib < contextMiB {
-		return mib
+// free sets a fall against the drains, and returns what is left of it. A drain is a budget, and so
+// larger than the memory that it stands for: a fall of half of the oldest one ends it.
+func (a *account) free(mib int64) int64 {
+	if len(a.Drains) > 0 && !a.Drains[0].Merged && 2*mib >= a.Drains[0].MiB {
+		mib = max(mib, a.Drains[0].MiB)
 	}
-	left := max(0, mib-d.MiB)
-	if d.MiB, d.FreedAt = d.MiB-mib, now; d.MiB <= mib {
-		d.MiB = 0
+	for len(a.Drains) > 0 && mib > 0 {
+		freed := min(mib, a.Drains[0].MiB)
+		if mib, a.Drains[0].MiB = mib-freed, a.Drains[0].MiB-freed; a.Drains[0].MiB == 0 {
+			a.Drains = a.Drains[1:]
+		}
 	}
-	return left
+	return mib
 }
 
 func (a *account) noteReading(r reading, tenants []tenant) {
@@ -259,20 +256,18 @@ func (a *account) noteReading(r reading, tenants []tenant) {
 // trimDrains ends the drains that are over, and cuts the others down to what the reading leaves for
 // them. It returns the most of the reading that may be draining.
 func (a *account) trimDrains(mostMiB int64) (draining int64) {
+	a.Drains = slices.DeleteFunc(a.Drains, func(d drain) bool { return a.ReadAt.Sub(d.Since) > drainLimit })
 	left := mostMiB
 	for i := len(a.Drains) - 1; i >= 0; i-- { // The oldest are freed first.
 		d := &a.Drains[i]
-		switch {
-		case a.unread(*d):
-			draining += d.MiB
-			continue
-		case a.ReadAt.Sub(d.Since) > drainLimit, !d.FreedAt.IsZero() && a.ReadAt.Sub(d.FreedAt) > freeWindow:
-			d.MiB = 0
+		if !a.unread(*d) {
+			d.MiB = min(d.MiB, left)
+			left -= d.MiB
+			d.Merged = d.Merged || left == 0 && i > 0
 		}
-		d.MiB = min(d.MiB, left)
-		left, draining = left-d.MiB, draining+d.MiB
+		draining += d.MiB
 	}
-	a.Drains = slices.DeleteFunc(a.Drains, func(d drain) bool { return d.MiB <= 0 })
+	a.Drains = slices.DeleteFunc(a.Drains, func(d drain) bool { return d.MiB == 0 })
 	return min(draining, mostMiB)
 }
 

@@ -1,191 +1,254 @@
 package ledger
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
+	"github.com/google/go-cmp/cmp"
 )
 
-// world is a ledger without files or clocks, in which every holder uses its whole budget.
-type world struct {
-	cards   []Card
-	entries []*Entry
-	ends    map[*Entry]time.Time // when a holder really leaves
-	lasts   map[*Entry]time.Duration
-	tickets int64
-	now     time.Time
-}
-
-func newWorld(capacities ...int64) *world {
-	w := &world{ends: map[*Entry]time.Time{}, lasts: map[*Entry]time.Duration{}, now: time.Unix(1e9, 0)}
-	for i, mib := range capacities {
-		w.cards = append(w.cards, Card{UUID: fmt.Sprint(i), CapacityMiB: mib})
+// ask adds a job that runs for an hour and uses all of its budget at once.
+func (w *world) ask(request Request) *job {
+	if request.Cards == nil {
+		request.Cards = w.cards
 	}
-	return w
+	return w.arrive(request, job{lasts: time.Hour, percent: 100})
 }
 
-// arrive returns nil for a request that can never fit.
-func (w *world) arrive(request Request, lasts time.Duration) *Entry {
-	request, err := request.normalized()
-	if err != nil {
-		return nil
+func (w *world) share(mib int64) *job { return w.ask(Request{BudgetMiB: mib, Count: 1}) }
+
+func running(jobs ...*job) (started []bool) {
+	for _, j := range jobs {
+		started = append(started, !j.queued())
 	}
-	w.tickets++
-	e := &Entry{Request: request, ID: fmt.Sprint(w.tickets), Ticket: w.tickets, Since: w.now}
-	w.entries, w.lasts[e] = append(w.entries, e), lasts
-	return e
+	return started
 }
 
-func (w *world) plan() *plan {
-	for _, e := range w.entries {
-		e.written = w.now
-	}
-	return newPlan(w.entries, "", nil, w.now)
-}
-
-// settle lets waiters take their turns one at a time, in the order that pick chooses, as separate
-// processes would.
-func (w *world) settle(pick func(n int) int) {
-	for p := w.plan(); len(p.offers) > 0; p = w.plan() {
-		offered := slices.DeleteFunc(slices.Clone(w.entries), func(e *Entry) bool { return p.offers[e.ID].rooms == nil })
-		e := offered[pick(len(offered))]
-		made := p.offers[e.ID]
-		for _, r := range made.rooms[:e.Count] {
-			e.Held = append(e.Held, Holding{UUID: r.UUID})
-		}
-		e.Since, e.Backfilled, w.ends[e] = w.now, made.backfilled, w.now.Add(w.lasts[e])
+func expect(t *testing.T, what string, got, want any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
 
-func (w *world) tick() {
-	w.now = w.now.Add(time.Second)
-	w.entries = slices.DeleteFunc(w.entries, func(e *Entry) bool { return !e.Waiting() && !w.ends[e].After(w.now) })
+// This is the example at the top of queue.go.
+func TestBackfillUsesSpareMemoryOrSpareTime(t *testing.T) {
+	w := newWorld(16)
+	a := w.ask(Request{BudgetMiB: 8, Seconds: 60})
+	b, c, d := w.share(10), w.share(4), w.share(3)
+	e := w.ask(Request{BudgetMiB: 3, Seconds: 5})
+	expect(t, "running", running(a, b, c, d, e), []bool{true, false, true, false, true})
 }
 
-func (w *world) check(t *rapid.T) {
-	for _, card := range w.cards {
-		var sum int64
-		for _, e := range w.entries {
-			if e.Holding(card.UUID) != nil && e.exclusive() {
-				sum += card.CapacityMiB
-			} else if e.Holding(card.UUID) != nil {
-				sum += e.BudgetMiB
-			}
-		}
-		if sum > card.CapacityMiB {
-			t.Fatalf("card %s has given out %d of %d MiB", card.UUID, sum, card.CapacityMiB)
-		}
-	}
-	for _, e := range w.entries {
-		if !e.Waiting() && (len(e.Held) != e.Count || !e.valid()) {
-			t.Fatalf("%+v holds the wrong cards", e)
-		}
-	}
-}
-
-func drawWorld(t *rapid.T) *world {
-	return newWorld(rapid.SliceOfN(rapid.SampledFrom([]int64{8000, 16000, 40000}), 1, 4).Draw(t, "cards")...)
-}
-
-const longestTest = 10
-
-func drawRequest(t *rapid.T, w *world, mostMiB int64) (Request, time.Duration) {
-	cards := rapid.Permutation(w.cards).Draw(t, "order")
-	request := Request{Cards: cards[:rapid.IntRange(1, len(cards)).Draw(t, "job's cards")]}
-	request.Count = rapid.IntRange(0, len(request.Cards)).Draw(t, "count")
-	if rapid.IntRange(0, 4).Draw(t, "kind") > 0 {
-		request.BudgetMiB = rapid.Int64Range(1, mostMiB).Draw(t, "budget")
-	}
-	// The expected duration may be unknown or wrong.
-	request.Seconds = float64(rapid.IntRange(0, longestTest).Draw(t, "expected"))
-	return request, time.Duration(rapid.IntRange(1, longestTest).Draw(t, "lasts")) * time.Second
-}
-
-func picker(t *rapid.T) func(int) int {
-	return func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "who looks first") }
-}
-
-func TestNeverOverCapacityAndEverybodyIsServed(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t)
-		for range rapid.IntRange(1, 60).Draw(t, "steps") {
-			switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
-			case step < 7:
-				w.arrive(drawRequest(t, w, 20000))
-			case step == 7 && len(w.entries) > 0:
-				dead := rapid.IntRange(0, len(w.entries)-1).Draw(t, "dead")
-				w.entries = slices.Delete(w.entries, dead, dead+1)
-			default:
-				w.tick()
-			}
-			w.settle(picker(t))
-			w.check(t)
-		}
-		for left := len(w.entries) * longestTest; len(w.entries) > 0; left-- {
-			if left == 0 {
-				t.Fatalf("%d requests are never served", len(w.entries))
-			}
-			w.tick()
-			w.settle(picker(t))
-			w.check(t)
-		}
-	})
-}
-
-func TestAStreamOfSmallTestsStarvesNobody(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t)
-		stream := func() {
-			w.tick()
-			for range 3 {
-				request, lasts := drawRequest(t, w, 3000)
-				request.Count, request.BudgetMiB = 1, max(1, request.BudgetMiB)
-				w.arrive(request, lasts)
-			}
-			w.settle(picker(t))
-			w.check(t)
-		}
-		for range 5 {
-			stream()
-		}
-		w.entries = slices.DeleteFunc(w.entries, (*Entry).Waiting)
-		large := w.arrive(drawRequest(t, w, 40000))
-		// Those who run, then those who slipped in on a wrong estimate, on each card in turn.
-		for seconds := 0; large != nil && large.Waiting(); seconds++ {
-			if seconds > 2*longestTest*len(w.cards) {
-				t.Fatalf("%+v is still waiting after %d s", large, seconds)
-			}
-			stream()
-		}
-	})
-}
-
-func TestSlackHoldsWhicheverHolderLeavesFirst(t *testing.T) {
+func TestSpareMemoryHoldsWhicheverHolderLeavesFirst(t *testing.T) {
 	for small, want := range map[int64]bool{1000: true, 1001: false} {
 		w := newWorld(16000)
-		for _, mib := range []int64{3000, 8000} {
-			w.arrive(Request{Cards: w.cards, BudgetMiB: mib}, time.Hour)
+		w.share(3000)
+		w.share(8000)
+		w.share(7000) // It has 1000 to spare if 3000 leaves first.
+		expect(t, "backfilled", running(w.share(small)), []bool{want})
+	}
+}
+
+func TestTestsSpreadOverTheCards(t *testing.T) {
+	for name, c := range map[string]struct {
+		request Request
+		want    string
+	}{
+		"one card each":           {Request{BudgetMiB: 2000, Count: 1}, "0123"},
+		"a context on every card": {Request{BudgetsMiB: []int64{2000, 200, 200, 200}}, "0123"},
+		"too large to share one":  {Request{BudgetsMiB: []int64{9000, 200, 200, 200}}, "0123"},
+		"in order":                {Request{BudgetMiB: 6000, Count: 1, InOrder: true}, "0011"},
+	} {
+		w, first := newWorld(16000, 16000, 16000, 16000), ""
+		for range 4 {
+			if j := w.ask(c.request); !j.Waiting() {
+				first += j.Held[0].UUID
+			}
 		}
-		w.settle(func(int) int { return 0 })
-		w.arrive(Request{Cards: w.cards, BudgetMiB: 7000}, time.Hour) // It has 1000 to spare if 3000 leaves first.
-		late := w.arrive(Request{Cards: w.cards, BudgetMiB: small}, time.Hour)
-		if _, got := w.plan().offers[late.ID]; got != want {
-			t.Errorf("%d MiB may slip in: %t, want %t", small, got, want)
+		expect(t, name, first, c.want)
+	}
+}
+
+func TestEachBudgetFindsACardOfItsSize(t *testing.T) {
+	w := newWorld(40000, 8000)
+	expect(t, "held", w.ask(Request{BudgetsMiB: []int64{200, 30000}}).Held, []Holding{{UUID: "1", BudgetMiB: 200}, {UUID: "0", BudgetMiB: 30000}})
+	if w.ask(Request{BudgetsMiB: []int64{9000, 9000}}) != nil {
+		t.Error("two budgets were accepted for the one card that is large enough")
+	}
+}
+
+func TestAJobThatSeesOneCardKnowsOfAStrangerOnTheOther(t *testing.T) {
+	w := newWorld(16000, 16000)
+	w.strangers["0"] = 14000
+	both := w.ask(Request{BudgetMiB: 12000})
+	one := w.ask(Request{BudgetMiB: 8000, Cards: w.cards[1:]})
+	w.pass(settleTime+tick, false)
+	expect(t, "running", running(both, one), []bool{false, true})
+}
+
+func TestASuspendedWaiterIsPassedOverAndKeepsItsTicket(t *testing.T) {
+	w := newWorld(16000)
+	first, asleep, next, last := w.ask(Request{}), w.ask(Request{}), w.ask(Request{}), w.ask(Request{})
+	asleep.stopped = true
+	w.end(first)
+	w.pass(suspendedAfter-tick, false)
+	expect(t, "at first", running(next), []bool{false})
+	w.pass(2*tick, false)
+	asleep.stopped = false
+	w.end(next)
+	w.pass(tick, false)
+	expect(t, "running", running(next, asleep, last), []bool{true, true, false})
+}
+
+func TestAWaiterBehindASuspendedHolderKeepsNoCardIdle(t *testing.T) {
+	w := newWorld(16000, 16000)
+	w.share(1000).stopped = true
+	both, small := w.ask(Request{}), w.share(1000)
+	w.pass(suspendedAfter+tick, false)
+	expect(t, "running", running(both, small), []bool{false, true})
+	if text := w.plan().obstacles(both.Entry); !strings.Contains(text, "job1 (1000MiB, suspended)") {
+		t.Errorf("the wait is explained as %q", text)
+	}
+}
+
+func TestOfTwoHoldersThatCannotBothGrowTheLaterGivesUp(t *testing.T) {
+	w := newWorld(16000)
+	a, b := w.share(6000), w.share(6000)
+	w.resize(a, 12000)
+	w.resize(b, 12000)
+	w.pass(2*tick, false)
+	expect(t, "budget", a.BudgetMiB, int64(12000))
+	expect(t, "the other remains", slices.Contains(w.jobs, b), false)
+}
+
+func TestOnlyIdleHoldersThatAreInTheWayAreWanted(t *testing.T) {
+	for mib, want := range map[int64]map[string]bool{12000: {}, 13000: {"job3": true}, 15000: {"job2": true, "job3": true}} {
+		w := newWorld(16000)
+		w.share(8000)
+		w.share(2000).Idle, w.share(2000).Idle = true, true
+		w.share(mib)
+		expect(t, "wanted", w.plan().wanted, want)
+	}
+}
+
+// startsAfter returns how long a job waits, or -1 if that is over a minute.
+func (w *world) startsAfter(j *job) time.Duration {
+	for waited := time.Duration(0); waited < time.Minute; waited += tick {
+		if !j.Waiting() {
+			return waited
+		}
+		w.pass(tick, false)
+	}
+	return -1
+}
+
+func TestAWholeCardBesideAResident(t *testing.T) {
+	for name, c := range map[string]struct {
+		resident int64
+		request  Request
+		want     time.Duration
+	}{
+		"none":                      {0, Request{}, 0},
+		"a display server":          {300, Request{}, settleTime},
+		"a desktop":                 {5000, Request{}, lastingTime},
+		"a desktop that is allowed": {5000, Request{ResidentMiB: 6000}, settleTime},
+		"above what is allowed":     {5000, Request{ResidentMiB: 4000}, -1},
+		"no room for the peak":      {5000, Request{PeakMiB: 12000}, -1},
+		"most of the card":          {12000, Request{}, -1},
+		"but room for the peak":     {12000, Request{PeakMiB: 2000}, lastingTime},
+	} {
+		w := newWorld(16000)
+		w.strangers["0"] = c.resident
+		j := w.ask(c.request)
+		expect(t, name, w.startsAfter(j), c.want)
+		expect(t, name+" blocks it", j.Waiting() && w.plan().blockedByResidents(j.Entry), c.want < 0)
+		if c.want >= 0 {
+			w.pass(tick, false)
+			w.end(j)
+			expect(t, name+", the second time", w.startsAfter(w.ask(c.request)), time.Duration(0))
 		}
 	}
 }
 
-func TestASuspendedWaiterIsPassedOver(t *testing.T) {
+func TestAResidentThatKeepsGrowingIsAccepted(t *testing.T) {
+	w := newWorld(96000)
+	w.strangers["0"] = 500
+	j := w.ask(Request{})
+	for i := 0; j.Waiting(); i++ {
+		if w.strangers["0"] += 50; i == 600 {
+			t.Fatal("it waits for over a minute")
+		}
+		w.pass(tick, false)
+	}
+}
+
+func TestAWholeCardWaitsForLateMemoryHoweverSmall(t *testing.T) {
+	for _, resident := range []int64{0, 300} {
+		w := newWorld(16000)
+		w.freeDelay, w.strangers["0"] = 4*time.Second, resident
+		small := w.share(600)
+		w.pass(3*time.Second, false)
+		w.end(small)
+		expect(t, "wait", w.startsAfter(w.ask(Request{})), w.freeDelay)
+	}
+}
+
+// This is the example at the top of account.go, with each way for the drain to end.
+func TestLateMemoryCannotHideBehindAHolderWhoseUseIsUnknown(t *testing.T) {
+	for name, c := range map[string]struct {
+		allocates, publishes, freeDelay, want time.Duration
+	}{
+		"it has allocated nothing":   {time.Hour, -1, 2 * time.Second, 2 * time.Second},
+		"it publishes its use":       {0, 3 * time.Second, time.Second, time.Second},
+		"the reading falls":          {0, -1, 2 * time.Second, 2 * time.Second},
+		"the reading fell at once":   {0, -1, 0, 0},
+		"its growth hides that fall": {3 * time.Second, -1, 2 * time.Second, drainLimit},
+	} {
+		w := newWorld(16000)
+		w.freeDelay = c.freeDelay
+		w.arrive(Request{Cards: w.cards, BudgetMiB: 8000}, job{lasts: time.Hour, percent: 75, allocates: c.allocates, publishes: c.publishes})
+		b := w.arrive(Request{Cards: w.cards, BudgetMiB: 7000}, job{lasts: time.Hour, percent: 85, publishes: -1})
+		w.pass(time.Second, false)
+		w.end(b)
+		expect(t, name, w.startsAfter(w.share(7000)), c.want)
+	}
+}
+
+func TestFreeMemoryBesideOneHolder(t *testing.T) {
+	card, now := Card{UUID: "a", CapacityMiB: 16000}, time.Unix(1e9, 0)
+	for name, c := range map[string]struct {
+		used            *int64
+		before, reading int64
+		free            int64
+	}{
+		"a holder within its budget":        {nil, 0, 3000, 12000},
+		"a resident from before":            {nil, 500, 3000, 11500},
+		"more than the budget explains":     {nil, 0, 9000, 7000},
+		"a stranger beside a known use":     {new(int64(1000)), 0, 3000, 10000},
+		"a holder above its budget":         {new(int64(6000)), 0, 6000, 10000},
+		"a resident that has left":          {new(int64(1000)), 500, 1000, 12000},
+		"a use published before it's freed": {new(int64(3000)), 0, 100, 12000},
+	} {
+		known := accounts{}
+		known.update(nil, map[string]reading{"a": {c.before, now}}, now)
+		holders := []*Entry{{ID: "h", Request: Request{Cards: []Card{card}, BudgetMiB: 4000}, Held: []Holding{{UUID: "a", UsedMiB: c.used}}}}
+		known.update(holders, map[string]reading{"a": {c.reading, now}}, now)
+		expect(t, name, newPlan(holders, "", known, now).room(card).FreeMiB, c.free)
+	}
+}
+
+// A reading is taken before the lock, so a whole test can come and go in between.
+func TestAReadingDoesNotClearADrainThatIsNewer(t *testing.T) {
 	w := newWorld(16000)
-	asleep, next := w.arrive(Request{Cards: w.cards}, time.Hour), w.arrive(Request{Cards: w.cards}, time.Hour)
-	if _, early := w.plan().offers[next.ID]; early {
-		t.Error("the second waiter went first")
-	}
-	asleep.written = w.now.Add(-2 * firstReleaseSuspendedAfter)
-	if _, offered := newPlan(w.entries, "", nil, w.now).offers[next.ID]; !offered {
-		t.Error("the second waiter is held up by a suspended one")
-	}
+	w.freeDelay = time.Second
+	early := w.read(w.cards)
+	w.accounts.update(nil, early, w.now)
+	brief := &Entry{ID: "brief", Request: Request{Cards: w.cards, BudgetMiB: 7000}, Held: []Holding{{UUID: "0"}}}
+	w.accounts.update([]*Entry{brief}, nil, w.now)
+	w.accounts.update(nil, early, w.now)
+	expect(t, "free", w.plan().room(w.cards[0]).FreeMiB, int64(9000))
+	expect(t, "another reading is asked for", w.accounts.outdated(early), true)
 }

@@ -175,9 +175,11 @@ func (r *room) mustLeave(n need) (entries []*Entry) {
 // delaysNobody reports whether starting now respects every reservation.
 func (r *room) delaysNobody(n need, now time.Time) bool {
 	extra := r.extraMiB(n)
-	return !slices.ContainsFunc(r.reservations, func(v reservation) bool {
-		return (n.whole() || extra > max(0, v.spareMiB)) && !v.startsAfter(n, now)
-	})
+	return !slices.ContainsFunc(r.reservations, func(v reservation) bool { return !v.spares(n, extra) && !v.startsAfter(n, now) })
+}
+
+func (v reservation) spares(n need, extraMiB int64) bool {
+	return !n.whole() && extraMiB <= max(0, v.spareMiB)
 }
 
 // startsAfter allows for a run half as long again as expected.
@@ -223,13 +225,18 @@ func (r *room) spareMiB(n need) int64 {
 	return int64(new(big.Int).Rsh(r.sums, uint(missing)).TrailingZeroBits())
 }
 
-// earliest is the soonest that the need can expect room. A holder of unknown duration, like another
-// program, may leave at once.
+// earliest is the soonest that the need can expect room, after the holders and the earlier waiters.
+// A holder of unknown duration, like another program, may leave at once.
 func (r *room) earliest(n need) (at time.Time) {
 	free := r.CapacityMiB - r.heldMiB(n, anyHolder)
 	for _, h := range slices.SortedFunc(slices.Values(r.holders), func(a, b holder) int { return a.end.Compare(b.end) }) {
 		if h.entry != n.entry && (n.whole() || free < n.mib) {
 			at, free = h.end, free+h.mib
+		}
+	}
+	for _, v := range r.reservations {
+		if v.start.After(at) && !v.spares(n, r.extraMiB(n)) {
+			at = v.start
 		}
 	}
 	return at
