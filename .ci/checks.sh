@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # .ci/run sets prefix and linters, and reads the lists.
 
 # `race` replaces Bazel's Go outputs, so it comes last.
-bazel_checks=(test users pytest gazelle remote adopt race)
+bazel_checks=(test users released pytest gazelle remote adopt race)
 source_checks=(layers skips links buildifier shellcheck python workflow modules vet golangci windows)
 
 check_test() {
@@ -24,6 +24,17 @@ check_users() {
 
 check_pytest() {
   python/run test
+}
+
+# Jobs on two branches share a host, so the first release's wrapper must get along with today's.
+check_released() {
+  local commit=447e791
+  git cat-file -e "$commit^{commit}" || die "the first release, $commit, is not in this clone: run git fetch --unshallow" 1
+  mkdir "$work/released"
+  git archive "$commit" | tar -x -C "$work/released"
+  with_go go build -C "$work/released" -o gpuci-wrapper ./tools/wrapper
+  tools/bazel test //internal/cmd/wrapper/e2e:e2e_test --strategy=TestRunner=local --test_filter=Released \
+    --test_env=GPUCI_RELEASED_WRAPPER="$work/released/gpuci-wrapper"
 }
 
 check_skips() {

@@ -209,7 +209,9 @@ func (a *account) noteFall(r reading) {
 	if fall = a.free(fall); r.at.Sub(a.Fall.At) < freeWindow {
 		fall += a.Fall.MiB
 	}
-	a.Fall = level{fall, r.at}
+	if len(a.Holders) > 0 { // One of them may be about to end.
+		a.Fall = level{fall, r.at}
+	}
 }
 
 // free sets a fall against the drains, and returns what is left of it. A drain is a budget, and so

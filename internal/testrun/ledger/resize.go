@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -23,6 +24,9 @@ type Size struct {
 // queue. It fails with ErrWanted where that wait could deadlock or be endless, and the holder should
 // then release the lease and acquire a new one. After any error the lease has its old size.
 func (l *Lease) Resize(ctx context.Context, to Size, wait Wait) error {
+	if l.endUpkeep == nil {
+		return errors.New("the lease holds no cards")
+	}
 	l.stopUpkeep()
 	defer l.startUpkeep()
 	budgets, grows, err := l.entry.budgetsFor(to)
@@ -96,7 +100,7 @@ func (l *Lease) announce(resized bool) {
 // budgetsFor returns a size's budget for each held card, and whether any is above the present one.
 func (e *Entry) budgetsFor(to Size) (budgets []int64, grows bool, err error) {
 	switch budgets = slices.Clone(to.BudgetsMiB); {
-	case e.Waiting() || len(budgets) > 1 && len(budgets) != len(e.Held):
+	case len(budgets) > 1 && len(budgets) != len(e.Held):
 		return nil, false, fmt.Errorf("%w: it has %s for %s", ErrNeverFits, phrase.Plural(len(budgets), "budget"), phrase.Plural(len(e.Held), "card"))
 	case len(budgets) == 0:
 		return make([]int64, len(e.Held)), !e.exclusive(), nil

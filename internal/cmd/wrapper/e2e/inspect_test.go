@@ -52,3 +52,11 @@ func TestBazelrcHoldsTheJobsCapacity(t *testing.T) {
 	r.says(result.Stdout, "build --local_resources=gpu_mib=32256\n", "build --local_resources=gpu_cards=2\n",
 		"test --nozip_undeclared_test_outputs\n")
 }
+
+func TestStatusAndDoctorDescribeResidentsAndGoOnPastASickCard(t *testing.T) {
+	r := newRig(t, testenv.Cards("3x16GiB"))
+	r.SetFaults(testenv.Resident("5GiB").On(0), testenv.Resident("12GiB").On(1), testenv.Lost(2))
+	r.says(r.Run(r.Command(r.wrapper, "--status")).Want(3).Stdout, "11008MiB free, 5GiB in use outside gpuci", "GPU 2 has failed")
+	r.says(r.Run(r.Command(r.wrapper, "--doctor")).Want(3).Stdout,
+		"5GiB in use outside gpuci: if that stays", "12GiB in use outside gpuci: exclusive tests wait", "GPU 2")
+}

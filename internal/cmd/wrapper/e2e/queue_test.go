@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
@@ -199,4 +201,80 @@ func TestNestedTestsDivideTheOuterLease(t *testing.T) {
 			r.apart("a", "b")
 		})
 	}
+}
+
+func TestAnExclusiveTestWaitsForSmallMemoryThatIsFreedLate(t *testing.T) {
+	r := newRig(t, oneCard)
+	r.SetFaults(testenv.LateFree(2500 * time.Millisecond)) // Longer than a resident takes to settle.
+	neighbour := r.hold("neighbour", "--memory 768MiB", "alloc=512MiB")
+	r.Run(r.wrap("small", "--memory 768MiB", "alloc=512MiB")).Want(0)
+	finish(neighbour)
+	r.Run(r.wrap("whole", "--group exclusive --no-retry", "alloc=15GiB")).Want(0)
+	r.apart("neighbour", "whole")
+}
+
+func TestLateMemoryDoesNotHideBehindATestThatHasNotAllocatedYet(t *testing.T) {
+	for _, driver := range []testenv.Setting{testenv.LocalPIDs, testenv.ZeroMemory} {
+		t.Run(string(driver), func(t *testing.T) {
+			r := newRig(t, oneCard, driver)
+			onCPU := r.hold("on the cpu", "--memory 8GiB", "print=started")
+			r.SetFaults(testenv.LateFree(time.Second))
+			r.Run(r.wrap("ended", "--memory 7GiB", "alloc=6GiB")).Want(0)
+			r.Run(r.wrap("next", "--memory 7GiB", "alloc=6GiB")).Want(0)
+			finish(onCPU)
+			r.apart("ended", "next")
+		})
+	}
+}
+
+func TestAJobWithAnotherMaskUsesItsIdleCard(t *testing.T) {
+	r := newRig(t)
+	stranger := r.Hold("stranger", "alloc=14GiB")
+	both := r.queue("both", r.wrap("both", "--memory 12GiB --gpus 2", "context"))
+	r.Run(with(r.wrap("one", "--memory 8GiB", "context"), "CUDA_VISIBLE_DEVICES=1")).Want(0)
+	finish(stranger)
+	both.Wait().Want(0)
+}
+
+func TestWrappersSpreadOverTheCards(t *testing.T) {
+	r := newRig(t, testenv.Cards("4x16GiB"))
+	var started []*testenv.Process
+	for i := range 4 {
+		started = append(started, r.Start(r.wrap(fmt.Sprint("t", i), "--memory 2GiB", "alloc=1GiB meet=4:"+r.path("all"))))
+	}
+	for _, p := range started {
+		p.Wait().Want(0)
+	}
+	r.equal("the most on one card", r.Record().MostAtOnce(), 1)
+}
+
+func TestSuspendedJobsKeepOnlyWhatTheyHold(t *testing.T) {
+	r := newRig(t)
+	holder := r.hold("holder", "--memory 1GiB", "context")
+	poller := r.queue("poller", r.wrap("poller", "", "context"))
+	awake := r.queue("awake", r.wrap("awake", "", "context"))
+	small := r.queue("small", r.wrap("small", "--memory 1GiB", "context"))
+	holder.Signal(syscall.SIGSTOP)
+	poller.Signal(syscall.SIGSTOP)
+	small.Wait().Want(0)
+	r.says(r.Run(r.Command(r.wrapper, "--status")).Want(0).Stdout, ", suspended")
+	holder.Signal(syscall.SIGCONT)
+	finish(holder)
+	awake.Wait().Want(0)
+	poller.Signal(syscall.SIGCONT)
+	poller.Wait().Want(0)
+	r.equal("order", r.order(), []string{"holder", "small", "awake", "poller"})
+}
+
+func TestAWaiterGoesOnWithoutALostCard(t *testing.T) {
+	r := newRig(t)
+	holder := r.Start(with(r.wrap("holder", "", "context print=holding wait"), "CUDA_VISIBLE_DEVICES=1"))
+	holder.Expect("holding")
+	both := r.queue("both", r.wrap("both", "--gpus 2", "context"))
+	either := r.queue("either", r.wrap("either", "--memory 1GiB", "context"))
+	r.SetFaults(testenv.Lost(0))
+	both.Wait().Want(125)
+	finish(holder)
+	either.Wait().Want(0)
+	r.equal("cards", r.Record().Cards("either"), []int{1})
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/gpu"
@@ -20,6 +21,9 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/ledger"
 	"github.com/gpuci/gpuci/internal/testrun/sample"
 )
+
+// lockLimit bounds the wait for a ledger that a suspended job keeps locked.
+const lockLimit = 5 * time.Second
 
 // checkup gathers the doctor's lines.
 type checkup struct {
@@ -45,7 +49,7 @@ func (c *checkup) fail(topic string, err error) {
 func Doctor(ctx context.Context, out io.Writer, options execute.Options) error {
 	c := new(checkup)
 	host := execute.Open(options)
-	driverErr := c.driver(ctx, host)
+	driverErr := c.driver(ctx, host, options.ResidentMiB)
 	if driverErr != nil {
 		c.fail("driver", driverErr)
 	}
@@ -62,16 +66,17 @@ func Doctor(ctx context.Context, out io.Writer, options execute.Options) error {
 	return err
 }
 
-func (c *checkup) driver(ctx context.Context, host *execute.Host) error {
-	cards, err := host.Cards()
+func (c *checkup) driver(ctx context.Context, host *execute.Host, allowedMiB int64) error {
+	cards, err := host.UsableCards()
 	if err != nil {
 		return err
 	}
 	version := host.DriverVersion()
 	c.ok("driver", "version %s", cmp.Or(version, "unknown"))
 	mask, masked := os.LookupEnv(gpu.MaskVariable)
-	if entries := len(strings.Split(mask, ",")); masked && len(cards) < entries {
-		c.warn("cards", "%s=%q gives the job %d: the list ends at the first entry that names no card", gpu.MaskVariable, mask, len(cards))
+	if entries := len(strings.Split(mask, ",")); masked && len(cards)+len(host.Faults()) < entries {
+		c.warn("cards", "%s=%q gives the job %d: the list ends at the first entry that names no card, "+
+			"and cards in the prohibited compute mode are left out", gpu.MaskVariable, mask, len(cards))
 	}
 	if len(cards) == 0 {
 		c.fail("cards", errors.New("the job has no card"))
@@ -82,15 +87,29 @@ func (c *checkup) driver(ctx context.Context, host *execute.Host) error {
 		if !host.Shareable(card) {
 			c.warn("cards", "%v does not report its memory, or admits one process only: every test gets it whole", card)
 		}
-		if survey != nil && survey.ForeignMiB[card.UUID] > ledger.DefaultResidentMiB(card.CapacityMiB) {
-			c.warn("cards", "%v has %s in use outside gpuci: exclusive tests wait for that to go, unless GPUCI_RESIDENT_MEMORY allows it",
-				card, size.FormatMiB(survey.ForeignMiB[card.UUID]))
+		if survey != nil {
+			c.resident(card, survey.Memory[card.MemoryID()].OutsideMiB, allowedMiB)
 		}
 		if err := c.measurement(card, version); err != nil {
 			return err
 		}
 	}
-	return nil
+	for _, fault := range host.Faults() {
+		err = errors.Join(err, fault)
+	}
+	return err
+}
+
+// resident says what other programs' memory means for tests that need the whole card.
+func (c *checkup) resident(card *gpu.Device, mib, allowedMiB int64) {
+	if mib <= cmp.Or(allowedMiB, ledger.DefaultResidentMiB(card.CapacityMiB)) {
+		return
+	}
+	effect := "exclusive tests wait for that to go, and then give up, unless GPUCI_RESIDENT_MEMORY allows it"
+	if allowedMiB == 0 && mib <= card.CapacityMiB/2 {
+		effect = "if that stays, exclusive tests run beside it, unless they are known to need more than is left"
+	}
+	c.warn("cards", "%v has %s in use outside gpuci: %s", card, size.FormatMiB(mib), effect)
 }
 
 func (c *checkup) measurement(card *gpu.Device, version string) error {
@@ -105,6 +124,8 @@ func (c *checkup) measurement(card *gpu.Device, version string) error {
 	switch {
 	case listErr != nil:
 		c.warn("measurement", "GPU %d: there is no process list (%v), so only runs alone are measured", card.Index, listErr)
+	case process.InGVisor():
+		c.warn("measurement", "GPU %d: gVisor lists all of a sandbox's programs as one, so only runs alone are measured", card.Index)
 	case sample.ListingOf(version, process.InPIDNamespace()) != sample.Full:
 		c.warn("measurement", "GPU %d: drivers before 565 cannot tell tests apart in this PID namespace, so only runs alone are measured", card.Index)
 	case sample.ListingOf(version, true) != sample.Full:
@@ -122,15 +143,22 @@ func (c *checkup) measurement(card *gpu.Device, version string) error {
 // ledger takes a lease on a card that does not exist, which tries everything but disturbs nobody.
 func (c *checkup) ledger(ctx context.Context, l *ledger.Ledger) {
 	path := l.Path()
-	held, err := l.Acquire(ctx, ledger.Request{Name: "doctor", Cards: []ledger.Card{{UUID: "doctor"}}}, ledger.Wait{})
+	held, err := l.Acquire(ctx, ledger.Request{Name: "doctor", Cards: []ledger.Card{{UUID: "doctor"}}}, ledger.Wait{Limit: lockLimit})
 	if err != nil {
 		c.fail("ledger", err)
 		return
 	}
 	held.Release()
 	c.ok("ledger", "%s can be written and locked", path)
-	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o007 != 0o007 {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+	case info.Mode().Perm()&0o007 != 0o007:
 		c.warn("ledger", "%s has mode %#o: the jobs of other users may be locked out", path, info.Mode().Perm())
+	case info.Mode()&os.ModeSticky != 0:
+		c.warn("ledger", "%s has the sticky bit, so a suspended job can stall the jobs of other users: use mode 0777", path)
+	}
+	if process.InGVisor() {
+		c.warn("ledger", "gVisor keeps file locks private to each sandbox: give each sandbox cards and a ledger folder of its own")
 	}
 	if strings.HasPrefix(path+"/", "/tmp/") {
 		c.warn("ledger", "Bazel's sandbox gives each test a /tmp of its own: choose a folder elsewhere")
