@@ -157,13 +157,12 @@ func (c *checkup) ledger(ctx context.Context, l *ledger.Ledger) {
 	case info.Mode()&os.ModeSticky != 0:
 		c.warn("ledger", "%s has the sticky bit, so a suspended job can stall the jobs of other users: use mode 0777", path)
 	}
-	if process.InGVisor() {
-		c.warn("ledger", "gVisor keeps file locks private to each sandbox: give each sandbox cards and a ledger folder of its own")
-	}
 	if strings.HasPrefix(path+"/", "/tmp/") {
 		c.warn("ledger", "Bazel's sandbox gives each test a /tmp of its own: choose a folder elsewhere")
 	}
-	if slices.ContainsFunc([]string{"/.dockerenv", "/run/.containerenv", "/var/run/secrets/kubernetes.io"}, exists) {
+	if process.InGVisor() {
+		c.warn("ledger", "gVisor keeps file locks private to each sandbox: give each sandbox cards and a ledger folder of its own")
+	} else if slices.ContainsFunc([]string{"/.dockerenv", "/run/.containerenv", "/var/run/secrets/kubernetes.io"}, exists) {
 		c.warn("ledger", "this is a container: every container that uses these cards must mount the same host folder at %s", path)
 	}
 }

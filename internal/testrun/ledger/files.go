@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"slices"
 )
 
 // files are one owner's entry and pipe. They are written only through descriptors that were opened
@@ -47,7 +48,7 @@ func overwrite(file *os.File, length *int, value any) error {
 	if err != nil {
 		return err
 	}
-	padded := append(data, bytes.Repeat([]byte(" "), max(0, *length-len(data)))...)
+	padded := slices.Concat(data, bytes.Repeat([]byte(" "), max(0, *length-len(data))))
 	if _, err := file.WriteAt(padded, 0); err != nil {
 		return errors.Unwrap(err)
 	}

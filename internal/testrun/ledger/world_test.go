@@ -241,6 +241,6 @@ func (w *world) resize(j *job, mib int64) {
 			h.UsedMiB = new(j.used[h.UUID])
 		}
 	}
-	j.Entry.resize(Size{BudgetsMiB: budgets}, w.now)
+	j.resize(Size{BudgetsMiB: budgets}, w.now)
 	j.ran = 0
 }
