@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # .ci/run sets prefix and linters, and reads the lists.
 
 # `race` replaces Bazel's Go outputs, so it comes last.
-bazel_checks=(test users released pytest gazelle remote adopt race)
+bazel_checks=(test users released pytest gazelle remote adopt real race)
 source_checks=(layers skips links buildifier shellcheck python workflow modules vet golangci windows)
 
 check_test() {

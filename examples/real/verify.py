@@ -1,6 +1,7 @@
 """Checks what examples/real/run produced.
 
 verify.py verdicts OWN.xml GPUCI.xml    the two JUnit files have the same tests and verdicts
+verify.py results OWN.xml GPUCI.xml     the same for gpuci's own file, which lists only collected tests
 verify.py peaks PROFILE.json COUNT      the profile has that many tests, each with the peak in its name
 """
 
@@ -14,27 +15,42 @@ from xml.etree import ElementTree
 CONTEXT_MIB = 128
 
 
-def read_verdicts(path: str) -> Counter[tuple[str, str]]:
+def dotted_name(case: ElementTree.Element) -> str:
+    """Names a test as pytest's JUnit file does. gpuci's own file has the node ID."""
+    group, name = case.get("classname", ""), case.get("name", "")
+    if group != "gpuci":
+        return f"{group}.{name}".lstrip(".")
+    node, bracket, parameters = name.partition("[")
+    path, *names = node.split("::")
+    return ".".join([path.removesuffix(".py").replace("/", "."), *names]) + bracket + parameters
+
+
+def read_verdicts(path: str, only_collected: bool) -> Counter[tuple[str, str]]:
     """Counts each pair of a test and its verdict, so that a test that ran twice shows."""
     verdicts: Counter[tuple[str, str]] = Counter()
     for case in ElementTree.parse(path).iter("testcase"):
+        if only_collected and not case.get("classname"):  # A whole module was skipped.
+            continue
         outcomes = [child.tag for child in case if child.tag in ("failure", "error", "skipped")]
-        verdicts[f"{case.get('classname')}::{case.get('name')}", "+".join(outcomes) or "passed"] += 1
+        verdicts[dotted_name(case), "+".join(outcomes) or "passed"] += 1
     return verdicts
 
 
-def compare_verdicts(own_path: str, gpuci_path: str) -> list[str]:
-    own, gpuci = read_verdicts(own_path), read_verdicts(gpuci_path)
-    totals = Counter(verdict for _, verdict in own.elements())
-    print("pytest alone:", ", ".join(f"{count} {verdict}" for verdict, count in totals.most_common()))
-    problems = [] if totals["passed"] else ["no test passes under pytest alone"]
+def compare_verdicts(own_path: str, gpuci_path: str, only_collected: bool = False) -> list[str]:
+    own, gpuci = read_verdicts(own_path, only_collected), read_verdicts(gpuci_path, only_collected)
+    problems = [] if any(verdict == "passed" for _, verdict in own) else ["no test passes under pytest alone"]
     problems += [f"only under pytest alone: {test} {verdict}" for test, verdict in own - gpuci]
     problems += [f"only under gpuci: {test} {verdict}" for test, verdict in gpuci - own]
     return problems
 
 
+def compare_results(own_path: str, gpuci_path: str) -> list[str]:
+    return compare_verdicts(own_path, gpuci_path, only_collected=True)
+
+
 def compare_peaks(path: str, count: str) -> list[str]:
     tests = json.loads(Path(path).read_text())["tests"]
+    tests.pop("(pytest collection)", None)  # The plugin also learns what importing the tests takes.
     problems = [] if len(tests) == int(count) else [f"the profile has {sorted(tests)}, and not {count} tests"]
     for name, test in tests.items():
         held, learnt = int(name.rpartition("_")[2]) + CONTEXT_MIB, test.get("peak_memory_mib")
@@ -45,5 +61,5 @@ def compare_peaks(path: str, count: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    check = {"verdicts": compare_verdicts, "peaks": compare_peaks}[sys.argv[1]]
+    check = {"verdicts": compare_verdicts, "results": compare_results, "peaks": compare_peaks}[sys.argv[1]]
     sys.exit("\n".join(check(sys.argv[2], sys.argv[3])) or 0)

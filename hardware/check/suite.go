@@ -65,6 +65,7 @@ func (s *session) runSuite(ctx context.Context, how string, runner []string) *re
 		}
 		return nil
 	}
+	run.Seconds = r.took.Seconds() // The results leave out the time that pytest takes to start and collect.
 	for i := range run.Tests {
 		switch test := &run.Tests[i]; {
 		case test.Verdict == suite.Passed && strings.HasPrefix(tail(test.Log), "SKIPPED"):
