@@ -3,6 +3,8 @@ package nvml
 import "github.com/NVIDIA/go-nvml/pkg/nvml"
 
 // The types that describe links between cards.
+//
+//nolint:revive // They keep the names of go-nvml.
 type (
 	EnableState         = nvml.EnableState
 	GpuP2PCapsIndex     = nvml.GpuP2PCapsIndex
@@ -13,7 +15,7 @@ type (
 
 // The constants that describe links between cards.
 //
-//nolint:revive,staticcheck // They keep the names of nvml.h.
+//nolint:revive // They keep the names of nvml.h.
 const (
 	AFFINITY_SCOPE_NODE                   = nvml.AFFINITY_SCOPE_NODE
 	FEATURE_ENABLED                       = nvml.FEATURE_ENABLED

@@ -15,6 +15,8 @@ import (
 )
 
 // The types of go-nvml that package gpu uses.
+//
+//nolint:revive,errname // They keep the names of go-nvml.
 type (
 	Device  = nvml.Device
 	PciInfo = nvml.PciInfo
@@ -23,7 +25,7 @@ type (
 
 // The constants of nvml.h that package gpu uses.
 //
-//nolint:revive,staticcheck // They keep the header's names.
+//nolint:revive // They keep the header's names.
 const (
 	SUCCESS                         = nvml.SUCCESS
 	ERROR_ARGUMENT_VERSION_MISMATCH = nvml.ERROR_ARGUMENT_VERSION_MISMATCH

@@ -165,3 +165,17 @@ func TestAPreferredCardIsTakenOnlyIfItHasRoom(t *testing.T) {
 		}
 	}, testenv.Cards("2x16GiB"))
 }
+
+func TestAWorkerThatIgnoresItsMaskIsFound(t *testing.T) {
+	onHost(t, func(m *testenv.Machine, host *Host) {
+		cards := must(host.Cards())(t)
+		hold := must(host.Hold(t.Context(), Test{Cards: cards[:1]}))(t)
+		defer hold.Release()
+		stray := m.Hold("stray", "card=1", "alloc=1GiB")
+		worker := must(hold.Attach(stray.Cmd.Process.Pid, hold.Cards()))(t)
+		until(t, "it is found on the other card", func() bool {
+			rec := must(worker.Window("t"))(t)
+			return slices.Equal(rec.Escaped, []string{cards[1].UUID}) && peaks(rec) == "none"
+		})
+	}, testenv.Cards("2x16GiB"))
+}

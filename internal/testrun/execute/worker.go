@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,6 +31,9 @@ type Worker struct {
 // Attach starts measuring a process that somebody else started, with its descendants. It sees these of
 // the held cards, in this order. A process belongs to the nearest attached process above it.
 func (h *Hold) Attach(pid int, cards []*gpu.Device) (*Worker, error) {
+	if len(cards) == 0 {
+		return nil, errors.New("there is no card to measure the process on")
+	}
 	if i := slices.IndexFunc(cards, func(c *gpu.Device) bool { return !slices.Contains(h.cards, c) }); i >= 0 {
 		return nil, fmt.Errorf("%v is not one of the held cards", cards[i])
 	}

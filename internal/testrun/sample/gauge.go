@@ -93,7 +93,7 @@ func (g *gauge) noteList(l list) {
 // publish needs the lock.
 func (g *gauge) publish() {
 	s := g.session
-	if s.setting.Publish != nil && g.lists > 0 && !g.blind && s.meter.proven.Load() {
+	if s.setting.Publish != nil && !s.closed.Load() && g.lists > 0 && !g.blind && s.meter.proven.Load() {
 		s.setting.Publish(g.position, g.surelyHeld())
 	}
 }

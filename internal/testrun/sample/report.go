@@ -19,7 +19,7 @@ func (s *Session) report(r *record.Record, running bool, failure error) {
 	alone, tallies := s.stillAlone(), s.tallies()
 	r.Method, r.Distrust = record.ByDevice, ""
 	// Where used memory never rose, neighbours do not matter: nobody took any.
-	idle := s.setting.Alone != nil && !running && !slices.ContainsFunc(tallies, func(t tally) bool { return t.above(t.high) > 0 || t.gap })
+	idle := s.setting.Alone != nil && !running && !slices.ContainsFunc(tallies, func(t tally) bool { return !t.still() || t.gap })
 	if obstacle := deviceObstacle(tallies, alone || idle, running); obstacle != nil {
 		r.Method = record.ByProcess
 		if err := s.listObstacle(tallies); err != nil {
@@ -72,7 +72,7 @@ func deviceObstacle(tallies []tally, alone, running bool) error {
 		switch {
 		case t.unreadable != nil:
 			return fmt.Errorf("device memory cannot be read (%w)", t.unreadable)
-		case t.fell() || t.lingers() && !running:
+		case t.fell() || t.outgrew() || t.lingers() && !running:
 			return errors.New("something else changed the card's memory meanwhile")
 		case t.listed && t.above(t.high) == 0 && t.ownPeak == 0 && !running:
 			return errors.New("its memory came and went between two samples")

@@ -137,6 +137,10 @@ func (t *tally) lingers() bool { return t.above(t.last) > 0 && !t.confirmed() }
 // fell reports whether memory that was there before the test has gone, which hides as much of a rise.
 func (t *tally) fell() bool { return t.low < t.base-t.noise() }
 
+// outgrew reports whether a list gave the tree more than used memory rose by. Other memory was then freed
+// while the tree allocated, or the tree was on the card before the session began.
+func (t *tally) outgrew() bool { return t.ownPeak > t.high-t.base+t.noise() }
+
 // still reports whether used memory has stayed where it was before the test.
 func (t *tally) still() bool { return t.unreadable == nil && t.above(t.high) == 0 && !t.fell() }
 
