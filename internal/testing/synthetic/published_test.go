@@ -26,8 +26,8 @@ func TestStepsFollowThePhases(t *testing.T) {
 	for want, test := range map[string]Test{
 		"hold=2000ms":              {Seconds: 2, StartupSeconds: 1},
 		"alloc=900MiB hold=2000ms": {Seconds: 2, PeakMiB: 1000},
-		"hold=1000ms alloc=300MiB busy=500ms hold=6500ms alloc=600MiB hold=2000ms": {
-			Seconds: 10, PeakMiB: 1000, StartupSeconds: 1, LoadMiB: 400, PeakSeconds: 2, BusySeconds: 0.5,
+		"hold=1000ms alloc=300MiB busy=20ms hold=3480ms busy=20ms hold=3480ms alloc=600MiB hold=2000ms": {
+			Seconds: 10, PeakMiB: 1000, StartupSeconds: 1, LoadMiB: 400, PeakSeconds: 2, BusySeconds: 0.04,
 		},
 	} {
 		if got := strings.Join(test.Steps(100), " "); got != want {

@@ -15,10 +15,13 @@ type Test struct {
 	Seconds float64
 
 	// The phases within Seconds, all optional: a start with no memory, then LoadMiB, and the peak for
-	// the last PeakSeconds. Kernels run for BusySeconds after the start.
+	// the last PeakSeconds. Kernels run for BusySeconds in all, in bursts between the two.
 	StartupSeconds, PeakSeconds, BusySeconds float64
 	LoadMiB                                  int64
 }
+
+// longestBurst is the most seconds for which a test runs kernels without a pause.
+const longestBurst = 0.02
 
 // Steps returns the arguments with which the workload program acts the test out. Its memory includes
 // a context of that size.
@@ -38,8 +41,11 @@ func (t Test) Steps(contextMiB int64) (steps []string) {
 	}
 	spend("hold", t.StartupSeconds)
 	steps = append(steps, fmt.Sprintf("alloc=%dMiB", first-contextMiB))
-	spend("busy", t.BusySeconds)
-	spend("hold", t.Seconds-t.StartupSeconds-t.BusySeconds-last)
+	bursts := max(math.Ceil(t.BusySeconds/longestBurst), 1)
+	for range int(bursts) {
+		spend("busy", t.BusySeconds/bursts)
+		spend("hold", (t.Seconds-t.StartupSeconds-t.BusySeconds-last)/bursts)
+	}
 	if first < t.PeakMiB {
 		steps = append(steps, fmt.Sprintf("alloc=%dMiB", t.PeakMiB-first))
 	}

@@ -96,7 +96,7 @@ func (t *trial) ctest(jobs int, args ...string) {
 // oneAtATime would outlast all the other contenders. So it divides the suite among a few machines, and
 // adds up their times.
 func (t *trial) oneAtATime() {
-	const machines = 3
+	const machines = 4
 	var parts []*trial
 	var running sync.WaitGroup
 	for tests := range slices.Chunk(t.workload.Tests, len(t.workload.Tests)/machines+1) {

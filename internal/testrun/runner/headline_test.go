@@ -56,7 +56,7 @@ func BenchmarkHeadline(b *testing.B) {
 	var rows [][]*trial // By suite and contender; nil where one was left out.
 	lanes := map[string][]func(){}
 	for _, workload := range []synthetic.Workload{
-		synthetic.Serving(*seed).Faster(50), synthetic.Large(*seed).Faster(50), synthetic.Library(*seed).Faster(400),
+		synthetic.Serving(*seed).Faster(20), synthetic.Large(*seed).Faster(25), synthetic.Library(*seed).Faster(100),
 	} {
 		if !wantedSuite.MatchString(workload.Name) {
 			continue
