@@ -31,7 +31,7 @@ const (
 var (
 	memoryPart = part{offset: 0, most: 3 + logLength}
 	listPart   = part{offset: 1024, most: 3 + 2*256}
-	pacePart   = part{offset: 0, most: 3}
+	pacePart   = part{offset: 0, most: 2}
 )
 
 // read returns nil if the part is missing.

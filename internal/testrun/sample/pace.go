@@ -17,24 +17,25 @@ const (
 	// The allowance starts at leastAllowance, and grows by an eighth of the wait.
 	leastAllowance = 100 * time.Millisecond
 	mostAllowance  = 10 * time.Second
-	// firstCost is assumed of a list until one has been timed, and mostCost bounds what is believed.
+	// firstCost is assumed of a list until one has been timed, and the other two bound what is believed.
 	firstCost = 5 * time.Millisecond
+	leastCost = 50 * time.Microsecond
 	mostCost  = 100 * time.Millisecond
 )
 
 type account struct {
 	debt time.Duration
-	// cost is what a list is taken to cost: the lesser of the last two timings, since a caller that was
-	// descheduled did not hold the lock meanwhile.
-	cost, last time.Duration
+	// cost is what a list is taken to cost. It follows the timings down at once, but at most doubles with
+	// each: on a busy host a timing often includes a wait for the CPU, during which the lock was free.
+	cost time.Duration
 }
 
 func (p pace) read(now time.Time) account {
 	n := pacePart.read(p.file)
 	if len(n) != pacePart.most {
-		return account{cost: firstCost, last: mostCost}
+		return account{cost: firstCost}
 	}
-	a := account{debt: time.Unix(0, n[0]).Sub(now), cost: time.Duration(n[1]), last: time.Duration(n[2])}
+	a := account{debt: time.Unix(0, n[0]).Sub(now), cost: time.Duration(n[1])}
 	if a.debt < 0 || a.debt > time.Minute { // The second happens when the clock is set back.
 		a.debt = 0
 	}
@@ -42,7 +43,7 @@ func (p pace) read(now time.Time) account {
 }
 
 func (p pace) write(a account, now time.Time) {
-	pacePart.write(p.file, []int64{now.Add(a.debt).UnixNano(), int64(a.cost), int64(a.last)})
+	pacePart.write(p.file, []int64{now.Add(a.debt).UnixNano(), int64(a.cost)})
 }
 
 func (a account) allows(waited time.Duration) bool {
@@ -62,8 +63,8 @@ func (p pace) take(now time.Time, waited time.Duration) (charged time.Duration, 
 
 // settle corrects the charge, now that so many lists have taken so long in all.
 func (p pace) settle(now time.Time, charged, took time.Duration, lists int) {
-	a, each := p.read(now), min(took/time.Duration(lists), mostCost)
-	a.cost, a.last = min(each, a.last), each
+	a := p.read(now)
+	a.cost = max(leastCost, min(took/time.Duration(lists), 2*a.cost, mostCost))
 	a.debt += listInterval * (a.cost*time.Duration(lists) - charged)
 	p.write(a, now)
 }

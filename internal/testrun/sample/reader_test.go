@@ -109,3 +109,14 @@ func TestAClockThatIsSetBackDoesNotStopTheLists(t *testing.T) {
 		t.Error("no list for an hour")
 	}
 }
+
+func TestATimingThatWaitedForTheCPUDoesNotStopTheLists(t *testing.T) {
+	p, now := pace{new(privateFile)}, time.Now()
+	for _, took := range []time.Duration{time.Millisecond / 10, time.Second, time.Second, time.Second, time.Second} {
+		charged, ok := p.take(now, 0)
+		if !ok {
+			t.Fatalf("the debt is %v", p.read(now).debt)
+		}
+		p.settle(now, charged, took, 1)
+	}
+}
