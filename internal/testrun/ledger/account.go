@@ -202,7 +202,7 @@ func (a *account) noteFall(r reading) {
 	if r.at.Before(a.Last.At) {
 		return
 	}
-	fall := a.Last.MiB - r.usedMiB
+	fall := a.Last.MiB - max(r.usedMiB, a.OutsideMiB) // Below that, another program has freed memory.
 	if a.Last = (level{r.usedMiB, r.at}); fall < contextMiB || !a.Unattributed {
 		return
 	}

@@ -252,3 +252,16 @@ func TestAReadingDoesNotClearADrainThatIsNewer(t *testing.T) {
 	expect(t, "free", w.plan().room(w.cards[0]).FreeMiB, int64(9000))
 	expect(t, "another reading is asked for", w.accounts.outdated(early), true)
 }
+
+func TestTheExitOfAnotherProgramIsNotTakenForADrainBeingFreed(t *testing.T) {
+	w := newWorld(16000)
+	w.freeDelay, w.strangers["0"] = time.Second, 7000
+	unlisted := job{lasts: time.Hour, percent: 100, publishes: -1}
+	w.arrive(Request{Cards: w.cards, BudgetMiB: 4000}, job{lasts: time.Hour, allocates: time.Hour, publishes: -1})
+	w.strangers["0"] = 0
+	w.pass(tick, false)
+	brief := w.arrive(Request{Cards: w.cards, BudgetMiB: 3000}, unlisted)
+	w.pass(tick, false)
+	w.end(brief)
+	expect(t, "wait", w.startsAfter(w.share(12000)), w.freeDelay)
+}
