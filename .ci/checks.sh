@@ -29,7 +29,10 @@ check_pytest() {
 # Jobs on two branches share a host, so the first release's wrapper must get along with today's.
 check_released() {
   local commit=447e791
-  git cat-file -e "$commit^{commit}" || die "the first release, $commit, is not in this clone: run git fetch --unshallow" 1
+  if ! git cat-file -e "$commit^{commit}" 2>/dev/null; then
+    note "NOT CHECKED: this clone's history lacks the first release, $commit; git fetch --unshallow brings it"
+    return
+  fi
   mkdir "$work/released"
   git archive "$commit" | tar -x -C "$work/released"
   with_go go build -C "$work/released" -o gpuci-wrapper ./tools/wrapper

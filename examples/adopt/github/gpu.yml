@@ -1,39 +1,45 @@
-# For .github/workflows/. The runner has NVIDIA cards, Bazel, the gpuci tools and gh on its PATH.
+# For .github/workflows/. The runner has NVIDIA cards, and gpuci and CMake on its PATH.
 name: GPU tests
 
 on:
   pull_request:
-  schedule:
-    - cron: "17 3 * * 1"
+  push:
+    branches: [main]
 
 jobs:
   test:
     runs-on: [self-hosted, linux]
-    permissions:
-      contents: write
-      pull-requests: write
+    env:
+      GPUCI_DRIVER: real
     steps:
       - uses: actions/checkout@v4
 
-      - name: Check the cards
-        # Status 3 is no verdict, as when another job is using the cards.
-        run: gpuci-bench --output "$RUNNER_TEMP/bench.html" || [ $? = 3 ]
+      - name: Check the machine
+        run: gpuci check
+
+      - name: Build
+        run: cmake -S . -B build && cmake --build build
+
+      - name: Restore what earlier runs learnt
+        uses: actions/cache/restore@v4
+        with:
+          path: .gpuci_cache
+          key: gpuci-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: gpuci-
 
       - name: Run the suite
-        # The weekly run uses no cached result, so that it measures every test.
-        run: |
-          gpuci-wrapper --bazelrc >gpu.bazelrc
-          bazel test //... --config=gpu --cache_test_results=${{ github.event_name == 'schedule' && 'no' || 'auto' }}
+        run: gpuci test --ctest build
 
-      - name: Refresh the profile
-        if: github.event_name == 'schedule'
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          gpuci-profiler merge bazel-testlogs --tests <(bazel query 'tests(//...)')
-          gpuci-ruler --format bazel --output gpu_rules.bzl
-          git diff --quiet gpu_rules.bzl && exit
-          git switch --create "gpu-rules-$GITHUB_RUN_ID"
-          git -c user.name=ci -c user.email=ci@example.invalid commit -m "Refresh the GPU rules" gpu_profile.json gpu_rules.bzl
-          git push origin HEAD
-          gh pr create --fill --head "gpu-rules-$GITHUB_RUN_ID"
+      - name: Save what this run learnt
+        if: always()
+        uses: actions/cache/save@v4
+        with:
+          path: .gpuci_cache
+          key: gpuci-${{ github.run_id }}-${{ github.run_attempt }}
+
+      - name: Keep the results
+        if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: gpuci-results
+          path: gpuci-results

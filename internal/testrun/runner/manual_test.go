@@ -13,7 +13,7 @@ var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 
 // TestManual runs the shell blocks of each page in order, in a copy of the example project.
 func TestManual(t *testing.T) {
-	for _, page := range []string{"first-run.md", "ctest.md", "reference/results.md"} {
+	for _, page := range []string{"first-run.md", "ctest.md", "ci.md", "reference/results.md"} {
 		t.Run(page, func(t *testing.T) {
 			p := newProject(t, "2x16GiB")
 			for _, name := range []string{"examples/ctest/CMakeLists.txt", "examples/pytest/cuda_driver.py"} {
