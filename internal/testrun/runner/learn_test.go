@@ -3,6 +3,7 @@ package runner_test
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -51,8 +52,8 @@ func TestFirstRunSharesAndTheSecondHasBudgets(t *testing.T) {
 	p.wantGroups(map[string]string{"a": "pooled", "b": "pooled", "none": "pooled"})
 	a, b := p.read("gpuci-results/logs/a.log"), p.read("gpuci-results/logs/b.log")
 	wantText(t, a+b, "CUDA_VISIBLE_DEVICES=0,1\n", "CUDA_VISIBLE_DEVICES=1,0\n", "CUDA_DEVICE_ORDER=PCI_BUS_ID")
-	if port := func(log string) string { return log[strings.Index(log, "MASTER_PORT="):] }; port(a) == port(b) {
-		t.Errorf("both tests got %s", port(a))
+	if port := regexp.MustCompile(`MASTER_PORT=\d+\n`).FindString(a); port == "" || strings.Contains(b, port) {
+		t.Errorf("the tests did not get a port each:\n%s%s", a, b)
 	}
 	p.test(0)
 	p.wantGroups(map[string]string{"a": "shared", "b": "shared", "none": "cpu"})

@@ -182,7 +182,8 @@ func (p *pool) add(d *demand, cards []int, sign int64) {
 }
 
 func (p *pool) copyFrom(o *pool) {
-	cards := append(p.cards[:0], o.cards...)
+	cards := p.cards[:0]
+	cards = append(cards, o.cards...)
 	*p = *o
 	p.cards = cards
 }
