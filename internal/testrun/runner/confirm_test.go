@@ -93,7 +93,7 @@ func TestBrokenBuildIsConfirmedOnlySoFar(t *testing.T) {
 
 func TestNarrowingNeverHidesATest(t *testing.T) {
 	p := newProject(t, "2x4GiB")
-	p.testfile(`add_test(grows sh -c "$W need=$(cat cards) alloc=500MiB hold=500ms")
+	p.testfile(`add_test(grows sh -c "$W need=$(cat cards) alloc=500MiB hold=1s")
 		add_test(never $ENV{W} need=3)
 		set_tests_properties(grows never PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)`)
 	p.write("build/cards", "1")

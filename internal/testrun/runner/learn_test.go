@@ -42,27 +42,34 @@ func (p *project) wantGroups(want map[string]string) {
 
 func TestFirstRunSharesAndTheSecondHasBudgets(t *testing.T) {
 	p := newProject(t, "2x16GiB")
-	// The three end only once all run at once.
+	// They end only once both run at once.
 	p.commands(
-		"a\t$W alloc=1GiB meet=3:all hold=500ms env=CUDA_VISIBLE_DEVICES env=CUDA_DEVICE_ORDER env=MASTER_PORT",
-		"b\t$W alloc=3GiB meet=3:all hold=500ms env=CUDA_VISIBLE_DEVICES env=MASTER_PORT",
-		"none\t$W meet=3:all hold=500ms",
+		"a\t$W alloc=1GiB meet=2:all hold=1s env=CUDA_VISIBLE_DEVICES env=CUDA_DEVICE_ORDER env=MASTER_PORT",
+		"b\t$W alloc=3GiB meet=2:all hold=1s env=CUDA_VISIBLE_DEVICES env=MASTER_PORT",
 	)
-	wantText(t, p.test(0, "--jobs", "4").Stderr, "Measuring 3 new tests")
-	p.wantGroups(map[string]string{"a": "pooled", "b": "pooled", "none": "pooled"})
+	wantText(t, p.test(0, "--jobs", "2").Stderr, "Measuring 2 new tests")
+	p.wantGroups(map[string]string{"a": "pooled", "b": "pooled"})
 	a, b := p.read("gpuci-results/logs/a.log"), p.read("gpuci-results/logs/b.log")
 	wantText(t, a+b, "CUDA_VISIBLE_DEVICES=0,1\n", "CUDA_VISIBLE_DEVICES=1,0\n", "CUDA_DEVICE_ORDER=PCI_BUS_ID")
 	if port := regexp.MustCompile(`MASTER_PORT=\d+\n`).FindString(a); port == "" || strings.Contains(b, port) {
 		t.Errorf("the tests did not get a port each:\n%s%s", a, b)
 	}
-	p.test(0)
-	p.wantGroups(map[string]string{"a": "shared", "b": "shared", "none": "cpu"})
+	p.test(0, "--jobs", "2")
+	p.wantGroups(map[string]string{"a": "shared", "b": "shared"})
 	if budget := p.result("b").Records[0].BudgetMiB; budget < 3200 || budget > 3600 {
 		t.Errorf("a peak of 3200 MiB got a budget of %d MiB", budget)
 	}
 	if _, err := os.Stat(p.path("gpu_profile.json")); err == nil {
 		t.Error("gpuci test wrote a profile")
 	}
+}
+
+func TestNewTestsThatUseNoGPUJoinTheCPUGroup(t *testing.T) {
+	p := newProject(t, "4GiB")
+	p.commands("a\t$W meet=2:both", "b\t$W meet=2:both")
+	p.test(0, "--jobs", "2")
+	p.test(0, "--jobs", "2")
+	p.wantGroups(map[string]string{"a": "cpu", "b": "cpu"})
 }
 
 func TestNewTestsRunAloneWhereTheyMust(t *testing.T) {
@@ -87,7 +94,7 @@ func TestEveryKindOfDriverEndsUpSharing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, "4GiB")
 			p.env = append(p.env, string(setting))
-			p.commands("a\t$W alloc=1GiB hold=400ms", "b\t$W alloc=1GiB hold=400ms")
+			p.commands("a\t$W alloc=1GiB hold=1s", "b\t$W alloc=1GiB hold=1s")
 			for range 3 {
 				p.test(0)
 			}
@@ -108,7 +115,7 @@ func TestFirstRunKeepsOtherJobsSafe(t *testing.T) {
 
 func TestInterruptedRunStillLearns(t *testing.T) {
 	p := newProject(t, "4GiB")
-	p.commands("first\t$W alloc=1GiB hold=500ms", "second\t$W wait=go")
+	p.commands("first\t$W alloc=1GiB hold=1s", "second\t$W wait=go")
 	running := p.Start(p.gpuci("--jobs", "2"))
 	running.Expect("PASS")
 	running.Signal(syscall.SIGINT)
@@ -120,7 +127,7 @@ func TestInterruptedRunStillLearns(t *testing.T) {
 
 func TestOnlyAWholeRunForgets(t *testing.T) {
 	p := newProject(t, "4GiB")
-	both := []string{"a\t$W alloc=1GiB hold=500ms", "b\t$W alloc=1GiB hold=500ms"}
+	both := []string{"a\t$W alloc=1GiB hold=1s", "b\t$W alloc=1GiB hold=1s"}
 	p.commands(both...)
 	p.test(0)
 	p.test(0, "-R", "a")
