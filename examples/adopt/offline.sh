@@ -1,10 +1,12 @@
-# Lets Bazel 9 run with no downloads. A real project needs none of this. Source it.
+# Lets Bazel use modules with no downloads. A real project needs none of this. Source it.
 # shellcheck shell=bash
 
-# offline_bazel9 INSTALL_BASE FOLDER prints rc lines that replace the registry. Bazel's built-in
-# module depends on a dozen others, of which a workspace with no C++ or Java needs only the names.
-offline_bazel9() {
-  local install_base=$1 folder=$2 name
+# offline_modules PREFIX FOLDER prints rc lines that replace the registry, for the Bazel of a conda
+# environment. Its built-in module depends on a dozen others, of which a workspace with no C++ or Java
+# needs only the names.
+offline_modules() {
+  local folder=$2 install_base name
+  install_base=$(dirname "$1"/share/bazel/install/*/A-server.jar)
   mkdir -p "$folder/registry"
   echo "common --registry=file://$folder/registry --lockfile_mode=off --incompatible_autoload_externally="
   # Those with no repo_name only set a least version.

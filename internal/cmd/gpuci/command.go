@@ -40,7 +40,7 @@ func NewCommand() *cobra.Command {
 		Long:    description,
 		Example: examples,
 	}
-	root.AddCommand(test.NewCommand(), status.NewCommand(), status.NewDoctorCommand())
+	root.AddCommand(test.NewCommand(), test.NewBazelCommand(), status.NewCommand(), status.NewDoctorCommand())
 	root.AddCommand(
 		named("profile", profiler.NewCommand()),
 		named("rules", ruler.NewCommand()),

@@ -17,7 +17,7 @@ var sections = []struct {
 	title    string
 	commands []string
 }{
-	{"Run tests:", []string{"test", "status", "doctor"}},
+	{"Run tests:", []string{"test", "bazel", "status", "doctor"}},
 	{"Check a machine or a job:", []string{"check", "bench", "topology"}},
 	{"The steps of gpuci test, for rules that are checked in:", []string{"profile", "rules", "run"}},
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -144,14 +143,8 @@ func (f *sourceFlags) bazelClient(command *cobra.Command) (client bazel.Client, 
 	if f.verbose {
 		client.Log = command.ErrOrStderr()
 	}
-	if _, err := os.Stat(f.bazelCommand); err == nil {
-		client.Command = []string{f.bazelCommand} // a path, which may have spaces
-	} else if client.Command = strings.Fields(f.bazelCommand); len(client.Command) == 0 {
-		program, err := bazel.Find()
-		client.Command = []string{program}
-		return client, err
-	}
-	return client, nil
+	client.Command, err = bazel.Program(f.bazelCommand)
+	return client, err
 }
 
 // cards refuses a machine on which every measurement would be a false zero.

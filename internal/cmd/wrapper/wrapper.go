@@ -25,6 +25,7 @@ type wrapper struct {
 	bazel  bazelTest
 	nested bool // inside a test that gpuci runs
 	name   string
+	gate   gateVisit
 }
 
 func (w *wrapper) wrap() process.Status {
@@ -37,12 +38,14 @@ func (w *wrapper) wrap() process.Status {
 		w.name = os.Getenv("GPUCI_NAME")
 	}
 	w.name = cmp.Or(w.flags.name, w.name, w.bazel.target, strings.Join(w.flags.command, " "))
+	w.gate = visitGate(w.bazel.target)
 	host, test, err := w.prepare()
 	if err != nil {
 		return w.fail(err)
 	}
 	test.Signals = process.Relay()
 	result, err := host.Run(context.Background(), test)
+	w.gate.leave(result.Last())
 	w.save(result.Records)
 	if err != nil {
 		return w.fail(err)
@@ -73,6 +76,9 @@ func (w *wrapper) prepare() (*execute.Host, execute.Test, error) {
 	options, err := w.flags.options()
 	if err != nil {
 		return nil, test, err
+	}
+	if w.gate.place(&test) {
+		return execute.Open(options), test, nil
 	}
 	if test.Need, err = w.need(); err != nil {
 		return nil, test, err
@@ -111,6 +117,9 @@ func (w *wrapper) need() (execute.Need, error) {
 	}
 	if w.bazel.shard >= 1 && w.bazel.shard <= len(shards) && len(shards) == w.bazel.shards {
 		rule, env = &shards[w.bazel.shard-1], needText{seconds: env.seconds}
+	}
+	if learnt := w.gate.rule(&w.bazel); learnt != nil {
+		rule, env = learnt, needText{}
 	}
 	return resolveNeed(rule, env, w.flags.need)
 }

@@ -5,6 +5,7 @@
 package bazeltest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -21,13 +22,20 @@ const scriptRule = `
 def _script_test(ctx):
     script = ctx.actions.declare_file(ctx.label.name + ".sh")
     ctx.actions.write(script, "#!/bin/sh\n" + ctx.attr.script + "\n", is_executable = True)
-    return [DefaultInfo(executable = script), RunEnvironmentInfo(ctx.attr.env)]
+    return [DefaultInfo(executable = script, runfiles = ctx.runfiles(ctx.files.data)), RunEnvironmentInfo(ctx.attr.env)]
 
-script_test = rule(_script_test, test = True, attrs = {"env": attr.string_dict(), "script": attr.string()})
+script_test = rule(_script_test, test = True, attrs = {"data": attr.label_list(), "env": attr.string_dict(), "script": attr.string()})
+
+def _failing_file(ctx):
+    file = ctx.actions.declare_file(ctx.label.name)
+    ctx.actions.run_shell(outputs = [file], command = "false")
+    return [DefaultInfo(files = depset([file]))]
+
+failing_file = rule(_failing_file)
 `
 
 const settings = `
-common --noenable_bzlmod --repository_disable_download --repo_env=BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN=1
+common --repository_disable_download --repo_env=BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN=1
 build --incompatible_strict_action_env --color=no --curses=no --noshow_progress
 test --test_output=errors --nozip_undeclared_test_outputs
 `
@@ -40,21 +48,40 @@ type Workspace struct {
 
 	t       testing.TB
 	machine *testenv.Machine
+	offline string // The rc lines with which this Bazel needs no registry.
 }
 
-// New makes a workspace whose tests run on the machine. It has the rule script_test, with the
-// attributes script and env, in //:script.bzl.
+// versionVariable set to 9 makes New use Bazel 9, outside Bazel's sandbox.
+const versionVariable = "BAZELTEST_VERSION"
+
+// New makes a workspace whose tests run on the machine. Its //:script.bzl has the rule script_test, with
+// the attributes script, env and data, and the rule failing_file, which never builds.
 func New(t testing.TB, machine *testenv.Machine) *Workspace {
 	t.Helper()
+	return NewWith(t, machine, cmp.Or(os.Getenv(versionVariable), "7"))
+}
+
+// NewWith is New for Bazel "7" or "9". Bazel 9 is installed on first use.
+func NewWith(t testing.TB, machine *testenv.Machine, version string) *Workspace {
+	t.Helper()
 	root := t.TempDir()
-	w := &Workspace{Dir: filepath.Join(root, "workspace"), Bazel: filepath.Join(root, "bazel"), t: t}
-	w.Write("WORKSPACE", "")
+	w := &Workspace{Dir: filepath.Join(root, "workspace"), Bazel: filepath.Join(root, "bazel"), t: t, offline: "common --noenable_bzlmod\n"}
+	var program string
+	if version == "9" {
+		w.Write("MODULE.bazel", "")
+		prefix := output(t, testenv.File(t, "bazel/environment.sh"), testenv.File(t, "examples/adopt/bazel9/environment.yml"))
+		program = filepath.Join(prefix, "bin", "bazel")
+		w.offline = output(t, "bash", "-c", `source "$0" && offline_modules "$@"`, testenv.File(t, "examples/adopt/offline.sh"), prefix, filepath.Join(root, "modules")) + "\n"
+	} else {
+		w.Write("WORKSPACE", "")
+		program = pinnedBazel(t)
+	}
 	w.Write("BUILD", "")
 	w.Write("script.bzl", scriptRule)
 	w.Use(machine)
 	// The server lives for seconds, so a quick start counts for more than fast code.
 	w.write(w.Bazel, fmt.Sprintf("#!/bin/sh\nexec '%s' --nosystem_rc --nohome_rc --output_user_root='%s/output' --max_idle_secs=120 "+
-		"--host_jvm_args=-XX:TieredStopAtLevel=1 --host_jvm_args=-XX:+UseSerialGC \"$@\"\n", pinnedBazel(t), root))
+		"--host_jvm_args=-XX:TieredStopAtLevel=1 --host_jvm_args=-XX:+UseSerialGC \"$@\"\n", program, root))
 	t.Cleanup(func() {
 		_ = w.Command(w.Bazel, "shutdown").Run()
 		_ = exec.Command("chmod", "-R", "u+w", root).Run()
@@ -67,18 +94,25 @@ func pinnedBazel(t testing.TB) string {
 	if os.Getenv("TEST_SRCDIR") != "" {
 		return testenv.File(t, "../gpuci_environment/bin/bazel")
 	}
-	prefix, err := exec.Command(testenv.File(t, "bazel/environment.sh")).Output()
+	return filepath.Join(output(t, testenv.File(t, "bazel/environment.sh")), "bin", "bazel")
+}
+
+func output(t testing.TB, program string, args ...string) string {
+	t.Helper()
+	command := exec.Command(program, args...)
+	command.Stderr = os.Stderr
+	text, err := command.Output()
 	if err != nil {
-		t.Fatalf("finding the pinned Bazel: %v", err)
+		t.Fatalf("%s: %v", command, err)
 	}
-	return filepath.Join(strings.TrimSpace(string(prefix)), "bin", "bazel")
+	return strings.TrimSpace(string(text))
 }
 
 // Use moves the workspace's tests to another machine. It starts .bazelrc afresh.
 func (w *Workspace) Use(machine *testenv.Machine) {
 	w.t.Helper()
 	w.machine = machine
-	rc := settings
+	rc := settings + w.offline
 	for _, variable := range machine.Vars() {
 		rc += fmt.Sprintf("build '--test_env=%s'\n", variable)
 	}

@@ -17,17 +17,20 @@ import (
 
 // event is the part of a build event that matters here.
 type event struct {
-	ID struct {
-		TargetConfigured, TargetCompleted, TestResult, TestSummary struct {
-			Label      string
-			Run, Shard int
-		}
-	}
-	Configured  *struct{ TestSize string }
-	Aborted     *struct{ Reason string }
-	TestSummary *struct{}
-	TestResult  *struct {
+	ID       eventID
+	Children []eventID
+
+	OptionsParsed *struct{ CmdLine []string }
+	WorkspaceInfo *struct{ LocalExecRoot string }
+	Expanded      *struct{}
+	Configured    *struct{ TestSize string }
+	Completed     *struct{ Success bool }
+	Aborted       *struct{ Reason string }
+	TestSummary   *struct{ OverallStatus string }
+	TestResult    *struct {
 		Status              string
+		CachedLocally       bool
+		ExecutionInfo       struct{ CachedRemotely bool }
 		TestAttemptStart    time.Time
 		TestAttemptDuration string
 		TestActionOutput    []struct{ Name, URI string }
@@ -35,12 +38,25 @@ type event struct {
 	LastMessage bool
 }
 
-func (e *event) label() string {
-	return rules.PlainLabel(cmp.Or(e.ID.TargetConfigured.Label, e.ID.TargetCompleted.Label, e.ID.TestResult.Label, e.ID.TestSummary.Label))
+type eventID struct {
+	Pattern struct{ Pattern []string }
+
+	TargetConfigured, TargetCompleted, TestResult, TestSummary struct {
+		Label, Aspect string
+		Run, Shard    int
+	}
 }
+
+func (id *eventID) label() string {
+	return rules.PlainLabel(cmp.Or(id.TargetConfigured.Label, id.TargetCompleted.Label, id.TestResult.Label, id.TestSummary.Label))
+}
+
+func (e *event) label() string { return e.ID.label() }
 
 func (e *event) run() Run {
 	run := Run{Number: e.ID.TestResult.Run, Shard: e.ID.TestResult.Shard, Status: e.TestResult.Status, Start: e.TestResult.TestAttemptStart}
+	run.Retried = len(e.Children) > 0
+	run.Cached = e.TestResult.CachedLocally || e.TestResult.ExecutionInfo.CachedRemotely
 	run.Duration, _ = time.ParseDuration(e.TestResult.TestAttemptDuration)
 	for _, output := range e.TestResult.TestActionOutput {
 		switch path := localPath(output.URI); {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/document"
@@ -136,4 +137,14 @@ func fileError(name string, err error) error {
 		err = pathErr.Err
 	}
 	return &document.Error{Path: name, Err: err}
+}
+
+// Outputs returns the measurements among a Bazel test's undeclared outputs, oldest first.
+func Outputs(paths []string) ([]*record.Record, error) {
+	records, err := Records(slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || !info.IsDir() && !IsCarrier(path)
+	})...)
+	slices.SortStableFunc(records, func(a, b *record.Record) int { return a.Start.Compare(b.Start) })
+	return records, err
 }

@@ -70,13 +70,16 @@ func (r *run) attempt(ctx context.Context) error {
 func (r *run) command(rec *record.Record) (process.Command, *scan) {
 	command := r.test.Command
 	command.Env = append(r.Environment(command.Env, r.cards), attemptVariable+"="+strconv.Itoa(rec.Attempt))
+	if r.test.Lent != nil {
+		command.Env = process.LastSettings(append(command.Env, r.test.Lent...))
+	}
 	if r.lease != nil {
 		command.Inherit = r.lease.File()
 	}
 	s := newScan(r.host.options.OOMMessages)
 	// A test that writes straight to the caller's files can see a terminal, so they are kept if possible.
 	_, direct := command.Stdout.(*os.File)
-	if len(r.cards) > 0 && (r.test.Scan || !direct || rec.Group == record.Shared && r.mayRetry()) {
+	if r.test.Lent != nil || len(r.cards) > 0 && (r.test.Scan || !direct || rec.Group == record.Shared && r.mayRetry()) {
 		same := process.SameWriter(command.Stdout, command.Stderr)
 		command.Stdout, command.Stderr = s.through(command.Stdout), s.through(command.Stderr)
 		if same {

@@ -35,6 +35,9 @@ type Test struct {
 	// Pool, if set, runs the test at once on the pool's cards, with no budget and no retry. It sees
 	// Cards in the order given, or else all the pool's, starting with the least busy.
 	Pool *Pool
+	// Lent, if set, holds the variables of a lease that another process holds and measures. Need must
+	// then be of the cpu group, and the record says only how the process ended.
+	Lent []string
 	// NoRetry leaves any second attempt to the caller.
 	NoRetry bool
 	// Scan looks for out-of-memory messages even if that puts a pipe between the test and its output

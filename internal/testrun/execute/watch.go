@@ -39,7 +39,7 @@ func (w *watch) follow(p *process.Process, mask string) {
 		go w.side.lookForEscape(w.machine, suspect{
 			tree: &p.Tree, cards: w.cards, session: w.session, mask: mask, learning: w.group() == record.Exclusive,
 		})
-	case !w.host.options.HideGPU:
+	case !w.host.options.HideGPU && w.test.Lent == nil:
 		go func() {
 			if m, err := w.host.machine(); err == nil {
 				w.side.begin(m, m.cards, &p.Tree)

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/exit"
-	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/testrun/bazel"
 	"github.com/gpuci/gpuci/internal/testrun/collect"
 	"github.com/gpuci/gpuci/internal/testrun/profile"
@@ -88,14 +86,9 @@ func (s *BazelSource) flags(b batch) []string {
 		atOnce = s.Jobs
 	}
 	words := slices.Concat(s.Wrapper, []string{"--settle", "--group", "exclusive", "--gpus", cards, "--"})
-	for i, word := range words {
-		if strings.ContainsAny(word, " \t'\"\\") {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
 	// Bazel 7 would fail each test that leaves a record, on a machine with no zip program.
 	flags := slices.Concat([]string{"--nozip_undeclared_test_outputs"}, s.Flags, []string{
-		"--run_under=" + strings.Join(words, " "),
+		"--run_under=" + bazel.Quote(words...),
 		// The records must go to the undeclared outputs, and those must come back.
 		"--test_env=GPUCI_RECORD_DIR=", "--remote_download_outputs=toplevel",
 		fmt.Sprint("--runs_per_test=", b.runs),
@@ -116,33 +109,8 @@ func (s *BazelSource) RunHere(cards int, subcommand string) error {
 		return err
 	}
 	s.Wrapper, s.Cards = []string{program, subcommand}, cards
-	s.Flags, err = sandboxFlags(program)
+	s.Flags, err = bazel.SandboxFlags(program)
 	return err
-}
-
-// sandboxFlags lets a wrapper in Bazel's sandbox find its own program, the driver, the ledger and
-// its settings as this process does.
-func sandboxFlags(program string) ([]string, error) {
-	var flags []string
-	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
-		name, _, _ := strings.Cut(variable, "=")
-		if name == gpu.MaskVariable || name == "LD_LIBRARY_PATH" || strings.HasPrefix(name, "GPUCI_") {
-			flags = append(flags, "--test_env="+name)
-		}
-	}
-	paths := append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), program)
-	if state := os.Getenv("GPUCI_STATE_DIR"); state != "" {
-		state, err := filepath.Abs(state)
-		if err = cmp.Or(err, os.MkdirAll(state, 0o777)); err != nil {
-			return nil, err
-		}
-		flags = append(flags, "--test_env=GPUCI_STATE_DIR="+state, "--sandbox_writable_path="+state)
-		paths = append(paths, state)
-	}
-	if slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, "/tmp/") }) {
-		flags = append(flags, "--sandbox_add_mount_pair=/tmp") // the sandbox has its own otherwise
-	}
-	return flags, nil
 }
 
 // resultsOf joins the shards of each of a test's runs.
@@ -178,11 +146,7 @@ func addShard(result *report.Result, run bazel.Run, r record.Record) {
 }
 
 func recordOf(label string, run bazel.Run) (record.Record, error) {
-	carriers := slices.DeleteFunc(run.Outputs, func(path string) bool {
-		info, err := os.Stat(path)
-		return err != nil || !info.IsDir() && !collect.IsCarrier(path)
-	})
-	records, err := collect.Records(carriers...)
+	records, err := collect.Outputs(run.Outputs)
 	if err != nil {
 		return record.Record{}, err
 	}
@@ -190,7 +154,7 @@ func recordOf(label string, run bazel.Run) (record.Record, error) {
 	switch {
 	case len(records) > 0:
 		// A wrapper inside the test leaves a record too, but starts later.
-		r = *slices.MinFunc(records, func(a, b *record.Record) int { return a.Start.Compare(b.Start) })
+		r = *records[0]
 	case run.Status == "TIMEOUT": // the wrapper was killed along with the test
 		r = record.Record{Group: record.Exclusive, Method: record.Unmeasured, Start: run.Start, Seconds: run.Duration.Seconds()}
 	default:

@@ -30,6 +30,7 @@ type dispatcher struct {
 	lost   []bool // By card.
 	states []testState
 	taskOf map[int]int // By the front end's index.
+	gated  bool        // The suite has arrivals.
 
 	queue    *schedule.Queue
 	pool     *pool
@@ -52,7 +53,8 @@ type dispatcher struct {
 type testState struct {
 	index   int // In the front end's list.
 	logPath string
-	arrived bool
+	arrived bool // The front end has given its verdict, or gives none.
+	company bool // One of the front end's processes ran beside another.
 
 	attempts, retries, passes, moves int
 	why                              string // The reason for the next attempt.
@@ -60,7 +62,7 @@ type testState struct {
 
 func newDispatcher(w *workload, options *Options, host *execute.Host, cards []*gpu.Device, front Suite, indices []int, logs []string) *dispatcher {
 	d := &dispatcher{
-		workload: w, options: options, host: host, front: front, cards: cards, lost: make([]bool, len(cards)),
+		workload: w, options: options, host: host, front: front, gated: front.Arrivals != nil, cards: cards, lost: make([]bool, len(cards)),
 		taskOf: make(map[int]int, len(indices)), queue: w.plan.Queue(), pool: newPool(host, cards, w.machine, options),
 		doubts: confirmations{limit: options.ConfirmLimit}, left: len(w.tests), begun: map[string]bool{},
 		inbox: make(chan func(), 2*min(w.machine.Jobs, len(w.tests))),
@@ -83,7 +85,7 @@ func (d *dispatcher) dispatch(ctx context.Context) error {
 	d.run.Tests = make([]report.Result, len(d.tests))
 	ticker := time.NewTicker(reconsiderEvery)
 	defer ticker.Stop()
-	for d.left > 0 {
+	for d.busy() {
 		if ctx.Err() != nil {
 			d.stop("interrupted")
 		}
@@ -91,7 +93,7 @@ func (d *dispatcher) dispatch(ctx context.Context) error {
 			d.cancelArrivals("the run stopped before it started")
 		}
 		d.retireFailedCards()
-		if !d.advance() && d.left > 0 {
+		if !d.advance() && d.busy() {
 			d.pool.closeIfIdle()
 			d.receive(ticker.C)
 		}
@@ -100,13 +102,16 @@ func (d *dispatcher) dispatch(ctx context.Context) error {
 	return errors.Join(d.faults...)
 }
 
+func (d *dispatcher) busy() bool { return d.left+d.running > 0 || d.front.Arrivals != nil }
+
 func (d *dispatcher) now() float64 { return time.Since(d.began).Seconds() }
 
 // advance starts what can start, and reports whether it did anything. Confirmations need an idle
 // machine, so they wait until the queue has nothing more to give, and then run in a row. With
 // --fail-fast the answer is wanted at once, so the queue waits for them instead.
 func (d *dispatcher) advance() bool {
-	holdQueue := d.alone || len(d.doubts.waiting) > 0 && (d.options.FailFast || d.front.ConfirmAtOnce || d.doubts.underWay)
+	confirming := len(d.doubts.waiting) > 0 && d.front.Arrivals == nil
+	holdQueue := d.alone || confirming && (d.options.FailFast || d.front.ConfirmAtOnce || d.doubts.underWay)
 	if !holdQueue {
 		if d.front.SelfLeased {
 			d.queue.AdmitUnknown(d.machine.Jobs)
@@ -121,7 +126,7 @@ func (d *dispatcher) advance() bool {
 			return true
 		}
 	}
-	if d.running > 0 || len(d.doubts.waiting) == 0 {
+	if d.running > 0 || !confirming {
 		return false
 	}
 	d.pool.closeIfIdle()
@@ -150,37 +155,11 @@ func (d *dispatcher) receive(timeout <-chan time.Time) {
 	}
 }
 
-func (d *dispatcher) arrive(arrival Arrival, open bool) {
-	if !open {
-		d.cancelArrivals("it never became ready to run")
-		return
-	}
-	task, selected := d.taskOf[arrival.Test]
-	if !selected || d.states[task].arrived {
-		return
-	}
-	d.states[task].arrived = true
-	if arrival.Outcome == nil {
-		d.queue.Open(task)
-		return
-	}
-	d.absorb(task, *arrival.Outcome)
-	d.finish(task)
-}
-
-func (d *dispatcher) cancelArrivals(reason string) {
-	if d.front.Arrivals == nil {
-		return
-	}
-	d.front.Arrivals = nil
-	for task := range d.states {
-		if !d.states[task].arrived {
-			d.finishAs(task, suite.Canceled, reason)
-		}
-	}
-}
-
 func (d *dispatcher) start(start schedule.Start) {
+	if d.gated {
+		d.startTurn(start)
+		return
+	}
 	if verdict, reason := d.obstacle(start.Task); verdict != "" {
 		d.finishAs(start.Task, verdict, reason)
 		return
@@ -250,7 +229,9 @@ func (d *dispatcher) finish(task int) {
 	result := &d.run.Tests[task]
 	result.Name = d.tests[task].Name
 	d.left--
-	d.queue.Done(task)
+	if !d.gated { // There, each process gives back its own room.
+		d.queue.Done(task)
+	}
 	if d.options.FailFast && result.Verdict.Failure() {
 		d.stop("--fail-fast after " + result.Name)
 	}

@@ -131,7 +131,7 @@ func (e *Engine) Run(ctx context.Context, front Suite) (*report.Run, error) {
 	e.learn(run, front.Extra, filtered)
 	written, writeErr := e.files.write(run, filtered)
 	var printErr error
-	if e.Written = written; !front.Quiet {
+	if e.Written = written; !front.Quiet || front.Summary {
 		printErr = s.print(run, run.Summary())
 		s.note("%s", written)
 	}

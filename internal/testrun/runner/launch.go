@@ -42,6 +42,10 @@ func (d *dispatcher) launch(start schedule.Start, alone bool) {
 			d.running, d.alone = d.running-1, false
 			end.company = company || d.launches != launches
 			d.pool.leave(seat, end.Records)
+			if d.gated && !alone {
+				d.endTurn(start, &end)
+				return
+			}
 			d.queue.Vacate(task)
 			d.settle(&end)
 		}

@@ -29,8 +29,8 @@ type Suite struct {
 
 	Starter Starter                 // Nil runs each test as a child process.
 	Known   func(name string) Known // Nil asks Engine.Known.
-	// Arrivals, if set, holds each test back until it has arrived. Closing the channel cancels the
-	// tests that never did.
+	// Arrivals, if set, tells of the processes that the front end wants to run, and of its verdicts.
+	// Close it when there are no more. That cancels the tests that have no verdict.
 	Arrivals <-chan Arrival
 	// Finished, if set, gets the final result of each selected test. Calls come one at a time.
 	Finished func(index int, result report.Result)
@@ -42,12 +42,8 @@ type Suite struct {
 	// then gets the warnings about tests.
 	Quiet bool
 	Note  func(line string)
-}
-
-// Arrival says that a test is ready for its turn or, with an Outcome, that it ended without one.
-type Arrival struct {
-	Test    int
-	Outcome *Outcome
+	// Summary keeps the summary of a suite that is Quiet.
+	Summary bool
 }
 
 // Starter is the one step in which front ends differ. The engine only counts room: the Starter takes
@@ -90,6 +86,8 @@ type Outcome struct {
 	// Omission is what the test left out that it might not on all the cards, such as "skipped test_a".
 	Omission string
 	Final    bool // The front end cannot run the test again.
+	// For a verdict that arrives: the test passed on a retry; other tests ran beside it without a turn.
+	Flaky, Company bool
 }
 
 // ranOutOfMemory reports whether the attempt left evidence of that.

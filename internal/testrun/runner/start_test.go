@@ -34,8 +34,9 @@ func TestFrontEndGatesTestsAndExpandsBatches(t *testing.T) {
 	run, err := engine.Run(t.Context(), Suite{
 		Tests: []suite.Test{{Name: "cached"}, {Name: "never built"}, {Name: "runs"}}, Arrivals: arrivals,
 		Starter: starterFunc(func(attempt *Attempt) Outcome {
+			arrivals <- Arrival{Test: attempt.Index, Outcome: &Outcome{Verdict: suite.Failed, Reason: attempt.Test.Name, Final: true}}
 			close(arrivals) // A second attempt would panic here.
-			return Outcome{Verdict: suite.Failed, Reason: attempt.Test.Name, Final: true}
+			return Outcome{}
 		}),
 		Finished: func(index int, _ report.Result) { finished = append(finished, index) },
 		Expand: func(index int, batch report.Result) []report.Result {
@@ -48,7 +49,7 @@ func TestFrontEndGatesTestsAndExpandsBatches(t *testing.T) {
 	failed := report.Result{Name: "runs", Verdict: suite.Failed, Reason: "runs"}
 	want := []report.Result{
 		{Name: "cached", Verdict: suite.Passed},
-		{Name: "never built", Verdict: suite.Canceled, Reason: "it never became ready to run"},
+		{Name: "never built", Verdict: suite.Canceled, Reason: "it did not run to its end"},
 		failed, failed,
 	}
 	if diff := cmp.Diff(want, run.Tests); diff != "" || len(finished) != 3 {

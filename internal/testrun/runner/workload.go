@@ -27,7 +27,7 @@ type workload struct {
 	plan    *schedule.Plan
 }
 
-// newWorkload plans a run. If it is gated, each test waits for Queue.Open.
+// newWorkload plans a run. If it is gated, each test waits for Queue.OpenAnother.
 func newWorkload(tests []suite.Test, needs []need, options *Options, cards []schedule.Card, gated bool) *workload {
 	w := &workload{tests: tests, needs: needs, byName: make(map[string]int, len(tests)), machine: options.machine(cards)}
 	for i := range tests {

@@ -4,8 +4,26 @@ import "slices"
 
 // These methods tell a queue what a real run does and a simulated one does not.
 
-// Open lets a gated task start.
-func (q *Queue) Open(task int) { q.unblock(task) }
+// OpenAnother lets a gated task start once, or once more, even while it runs: Bazel's shards are such copies
+// of one task. The task must hold no lock, and no other may wait for it.
+func (q *Queue) OpenAnother(task int) {
+	if !q.ready.has(q.ranks[task]) {
+		q.Again(task)
+		return
+	}
+	if q.copies == nil {
+		q.copies = map[int]int{}
+	}
+	q.copies[task]++
+}
+
+// VacateCopy takes back what one start of such a task was given.
+func (q *Queue) VacateCopy(start Start) {
+	if i := slices.IndexFunc(q.running, func(r running) bool { return r.Task == start.Task && slices.Equal(r.Cards, start.Cards) }); i >= 0 {
+		q.free.give(q.running[i].demand, start.Cards)
+		q.running = slices.Delete(q.running, i, i+1)
+	}
+}
 
 // Again puts a vacated task back, at its place in the order.
 func (q *Queue) Again(task int) { q.ready.add(q.ranks[task], &q.demands[task]) }

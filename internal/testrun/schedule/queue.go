@@ -38,6 +38,7 @@ type Queue struct {
 	ranks   []int
 	waiting []int // For each task, how many of its blockers have not ended.
 	ready   readySet
+	copies  map[int]int // For a ready task, how many more times it is to start; see OpenAnother.
 	held    lockTable
 	free    pool
 	running []running
@@ -95,6 +96,9 @@ func (q *Queue) Next(now float64) []Start {
 		case q.parkIfLocked(task):
 		case q.free.fits(d):
 			starts = append(starts, q.start(task, now, reserved))
+			if q.ready.has(rank) {
+				from = rank
+			}
 		default:
 			q.reserve(d, now)
 			reserved = true
@@ -154,7 +158,11 @@ func (q *Queue) start(task int, now float64, reserved bool) Start {
 	} else if reserved {
 		q.spare.limitTo(&q.free)
 	}
-	q.ready.remove(q.ranks[task])
+	if q.copies[task] > 0 {
+		q.copies[task]--
+	} else {
+		q.ready.remove(q.ranks[task])
+	}
 	q.lock(task)
 	q.addRunning(start, d, now)
 	return start
