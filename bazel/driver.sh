@@ -54,7 +54,8 @@ declare_capacity() {
     tools/wrapper internal/testrun/inspect internal/gpu -name '*.go' ! -name '*_test.go'
   settings=$("$prebuilt/wrapper" --bazelrc) ||
     die "cannot read the cards through the $driver driver; GPUCI_DRIVER=simulated tests without them" 3
-  add_settings "$settings"
+  # The launcher passes variables on by itself, for every command alike.
+  add_settings "$(grep -v -e --test_env= <<<"$settings")"
 }
 
 # prebuild TARGET OUTPUT... -- FIND_ARGUMENT... sets prebuilt to a folder in the cache that holds

@@ -24,9 +24,10 @@ if ! mkdir -p "$prefix" || ! stage=$(mktemp -d "$prefix/.gpuci.XXXXXX"); then
 fi
 trap 'rm -rf "$stage"' EXIT
 
+# The rest of the archive makes it a Bazel module, which a prefix has no use for.
 # Renaming replaces each file whole, so a CI job that is using the old tools carries on.
 tar --extract --gzip --no-same-owner --file "$archive" --directory "$stage"
-tar --list --gzip --file "$archive" | while read -r path; do
+tar --list --gzip --file "$archive" bin share | while read -r path; do
   mkdir -p "$prefix/${path%/*}"
   mv -fT "$stage/$path" "$prefix/$path"
   [[ $path != bin/* ]] || echo "$prefix/$path"

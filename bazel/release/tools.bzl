@@ -9,3 +9,17 @@ TOOLS = {
 
 # The other programs are hard links to gpuci, which tells from its name which one to be.
 LINKS = {"bin/gpuci-" + tool: "bin/gpuci" for tool in ["bench", "profiler", "ruler", "runner", "topology"]}
+
+# These make an archive a Bazel module, in which the macro and the programs have their usual labels.
+MODULE_FILES = {
+    "//bazel/release:module/macro.BUILD": "bazel/BUILD.bazel",
+    "//bazel/release:module/module.bazel": "MODULE.bazel",
+    "//bazel/release:module/root.BUILD": "BUILD.bazel",
+    "//bazel/release:module/tool.BUILD": "tools/gpuci/BUILD.bazel",
+    "//internal/testrun/rulegen/format:macro.bzl": "bazel/gpu_test.bzl",
+}
+
+MODULE_LINKS = {
+    "tools/%s/BUILD.bazel" % path.removeprefix("bin/gpuci-"): "tools/gpuci/BUILD.bazel"
+    for path in LINKS.keys() + ["bin/gpuci-wrapper"]
+}

@@ -184,7 +184,7 @@ gpu_test(script_test, name = "selects", script = "test $A$GPUCI_GPUS = 1all", en
 		"{env:{GPUCI_GPUS:1,GPUCI_GROUP:exclusive},exec_properties:{test.pool:mine},name:whole," +
 			"tags:[resources:gpu_mib:7,gpu-exclusive,resources:gpu_cards:1,resources:gpu_slots:1]}",
 		"{exec_properties:{test.pool:gpu-cpu},name:cpu,tags:[gpu-cpu]}",
-		"{env:{GPUCI_GPUS:all,GPUCI_GROUP:exclusive},exec_properties:{test.pool:gpu-exclusive},name:new,tags:[gpu-exclusive,resources:gpu_slots:1000]}",
+		"{env:{GPUCI_GPUS:all,GPUCI_GROUP:exclusive,GPUCI_NO_RULE://attrs:new},exec_properties:{test.pool:gpu-exclusive},name:new,tags:[gpu-exclusive,resources:gpu_slots:1000]}",
 	}, got); diff != "" {
 		l.t.Error(diff)
 	}

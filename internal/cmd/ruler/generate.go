@@ -18,6 +18,7 @@ import (
 type generateOptions struct {
 	inputs inputFlags
 	check  bool
+	remotePools bool
 	cards  cli.CardSizes
 }
 
@@ -33,6 +34,11 @@ func generate(command *cobra.Command, options *generateOptions) error {
 	_, isCTest := in.format.(format.CTest)
 	if options.cards != nil && (!isCTest || output == standardOutput) {
 		return exit.Usagef("--cards needs --format ctest and --output FILE")
+	}
+	if _, isBazel := in.format.(format.Bazel); isBazel {
+		in.format = bazelFormat(command, options.remotePools, in.existing)
+	} else if command.Flags().Changed("remote-pools") {
+		return exit.Usagef("--remote-pools needs --format bazel")
 	}
 	set := rulegen.Derive(in.profile, in.options)
 	warn(command, in, set)
@@ -56,6 +62,19 @@ func generate(command *cobra.Command, options *generateOptions) error {
 		return writeSpecBeside(command, output, options.cards)
 	}
 	return nil
+}
+
+// bazelFormat decides on remote pools: by the flag, or else as the file in force does. For a new file,
+// only the separate program sets them unasked, because scripts rely on that.
+func bazelFormat(command *cobra.Command, remotePools bool, existing format.Existing) format.Bazel {
+	switch {
+	case command.Flags().Changed("remote-pools"):
+		return format.Bazel{RemotePools: remotePools}
+	case existing.Rules != nil:
+		kept, _ := format.BazelOf(existing.Text)
+		return kept
+	}
+	return format.Bazel{RemotePools: !command.HasParent()}
 }
 
 func warn(command *cobra.Command, in inputs, set *rules.Set) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpuci/gpuci/internal/testrun/record"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
 )
 
 // bazelTest is what Bazel tells a test. It is empty outside Bazel, and for a wrapper inside a
@@ -65,6 +66,18 @@ func (b *bazelTest) starved(last *record.Record) string {
 	}
 	return fmt.Sprintf("Bazel's timeout of %v ran out, but this is not a slow test: it started after %v of waiting for a GPU, and ran for %.1fs",
 		b.timeout, before.Round(100*time.Millisecond), last.Seconds)
+}
+
+// missedRule says why a test runs with no rule although the project has rules, or returns "". The macro
+// sets GPUCI_NO_RULE to the label that it did not find; inFile says that --rules lacked the test.
+func (b *bazelTest) missedRule(inFile bool) string {
+	switch sought := os.Getenv("GPUCI_NO_RULE"); {
+	case b.target == "" || sought == "" && !inFile:
+		return ""
+	case sought != "" && sought != rules.PlainLabel(b.target):
+		return "takes all the cards, because gpu_test looked for the rule of " + sought + ": in a macro that makes several tests, call gpu_test for each"
+	}
+	return "takes all the cards, because the rules lack it: merge this run into the profile, and generate them again"
 }
 
 // forgetVerdict removes what a void attempt has reported.

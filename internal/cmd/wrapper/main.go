@@ -61,7 +61,7 @@ func answer(f *flags) error {
 	case f.doctor:
 		return inspect.Doctor(ctx, os.Stdout, options)
 	case f.bazelrc:
-		return inspect.Bazelrc(os.Stdout, execute.Open(options))
+		return inspect.Bazelrc(os.Stdout, options)
 	default:
 		return inspect.Status(ctx, os.Stdout, options, f.json)
 	}

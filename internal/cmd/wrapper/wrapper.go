@@ -120,6 +120,10 @@ func (w *wrapper) need() (execute.Need, error) {
 	}
 	if learnt := w.gate.rule(&w.bazel); learnt != nil {
 		rule, env = learnt, needText{}
+	} else if rule == nil && w.gate.folder == "" && w.flags.need == (needText{}) {
+		if miss := w.bazel.missedRule(w.flags.rules != "" && env == needText{}); miss != "" {
+			w.warn(miss)
+		}
 	}
 	return resolveNeed(rule, env, w.flags.need)
 }

@@ -1,12 +1,13 @@
 package bazel
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/gpuci/gpuci/internal/testrun/ledger"
 )
 
 // TestsAtOnce is the default limit on the tests that run together. GPU tests mostly wait, and their
@@ -26,18 +27,40 @@ func SandboxFlags(program string) ([]string, error) {
 		}
 	}
 	paths := append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), program)
-	if state := os.Getenv("GPUCI_STATE_DIR"); state != "" {
-		state, err := filepath.Abs(state)
-		if err = cmp.Or(err, os.MkdirAll(state, 0o777)); err != nil {
+	state := ledger.DefaultFolder
+	if own := os.Getenv("GPUCI_STATE_DIR"); own != "" {
+		var err error
+		if state, err = filepath.Abs(own); err == nil {
+			err = os.MkdirAll(state, 0o777)
+		}
+		if err != nil {
 			return nil, err
 		}
-		flags = append(flags, "--test_env=GPUCI_STATE_DIR="+state, "--sandbox_writable_path="+state)
-		paths = append(paths, state)
+		flags = append(flags, "--test_env=GPUCI_STATE_DIR="+state)
 	}
+	flags = append(flags, WritableFlags(state)...)
 	if slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, "/tmp/") }) {
 		flags = append(flags, "--sandbox_add_mount_pair=/tmp") // the sandbox has its own otherwise
 	}
 	return flags, nil
+}
+
+// WritableFlags let sandboxed tests write to a folder. One in /dev/shm needs none unless it is a mount
+// of its own, and is best given none: it is gone after a reboot, and Bazel would fail every action.
+func WritableFlags(folder string) []string {
+	if strings.HasPrefix(folder, "/dev/shm/") {
+		mounts, _ := os.ReadFile("/proc/self/mounts")
+		if !slices.ContainsFunc(strings.Fields(string(mounts)), func(field string) bool {
+			return strings.HasPrefix(field, "/dev/shm/") && strings.HasPrefix(folder+"/", field+"/")
+		}) {
+			return nil
+		}
+	}
+	flags := []string{"--sandbox_writable_path=" + folder}
+	if strings.HasPrefix(folder, "/tmp/") {
+		flags = append(flags, "--sandbox_add_mount_pair="+folder)
+	}
+	return flags
 }
 
 // Quote joins words as --run_under and rc files split them.

@@ -9,7 +9,7 @@ import (
 
 // The smallest steps of Policy.Steps. Each further step is twice the one before.
 const (
-	leastCPUStep     = 0.125
+	leastCPUStep     = 1.0 / 32
 	leastSecondsStep = 1
 )
 

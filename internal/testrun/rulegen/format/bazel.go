@@ -4,6 +4,8 @@ import (
 	"bytes"
 	_ "embed"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/testrun/rules"
@@ -23,22 +25,68 @@ To pin a test's rule, use an overrides file.
 
 `
 
-// Bazel is a .bzl file that loads nothing. It holds no durations, so only a change of group, budget
-// or cards changes a line.
-type Bazel struct{}
+// Bazel is a .bzl file that loads nothing. A test's line is part of its cache key, so the cores and
+// durations in it should come in coarse steps.
+type Bazel struct {
+	// RemotePools sends each test to the remote pool of its group, by an execution property.
+	RemotePools bool
+}
+
+// The lines that say whether a file asks for remote pools. A file with neither is from before there
+// was a choice, and asks for them.
+const (
+	withPools    = `"remote_pools": True,`
+	withoutPools = `"remote_pools": False,`
+)
+
+// BazelOf returns the format that a file was written in, and whether the file says so itself.
+func BazelOf(text []byte) (_ Bazel, stated bool) {
+	lines := significantLines(string(text))
+	without := slices.Contains(lines, withoutPools)
+	return Bazel{RemotePools: !without}, without || slices.Contains(lines, withPools)
+}
 
 // Render implements Format.
-func (Bazel) Render(set *rules.Set) ([]byte, error) {
+func (b Bazel) Render(set *rules.Set) ([]byte, error) {
+	pools := withoutPools
+	if b.RemotePools {
+		pools = withPools
+	}
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "%s%s\n    \"card_memory_mib\": %d,\n    \"tests\": {\n", bazelHeader, bazelDataStart, set.CardMemoryMiB)
+	fmt.Fprintf(&out, "%s%s\n    \"card_memory_mib\": %d,\n    %s\n    \"tests\": {\n", bazelHeader, bazelDataStart, set.CardMemoryMiB, pools)
 	for _, name := range sortedNames(set) {
-		rule := set.Tests[name]
-		fmt.Fprintf(&out, "        %s: {\"gpus\": %d, \"group\": %q, \"memory_mib\": %d},\n", starlarkString(name), rule.GPUs, rule.Group, rule.MemoryMiB)
+		fmt.Fprintf(&out, "        %s: %s,\n", starlarkString(name), starlarkRule(set.Tests[name]))
 	}
 	// The macro's own file starts with empty rules, which these replace.
 	_, functions, _ := strings.Cut(strings.ReplaceAll(macro, "\r", ""), "\n}\n")
 	fmt.Fprintf(&out, "    },\n    \"version\": %d,\n}\n%s\n%s\n", set.Version, functions, bazelFileEnd)
 	return out.Bytes(), nil
+}
+
+// starlarkRule writes a rule on one line, with its keys in order.
+func starlarkRule(rule rules.Rule) string {
+	var members []string
+	add := func(key string, value any) { members = append(members, fmt.Sprintf("%q: %v", key, value)) }
+	if len(rule.CardsMiB) > 0 {
+		add("cards_mib", strings.ReplaceAll(fmt.Sprint(rule.CardsMiB), " ", ", "))
+	}
+	if rule.CPUs > 0 {
+		add("cpus", strconv.FormatFloat(rule.CPUs, 'f', -1, 64))
+	}
+	add("gpus", rule.GPUs)
+	add("group", starlarkString(string(rule.Group)))
+	add("memory_mib", rule.MemoryMiB)
+	if rule.Seconds > 0 {
+		add("seconds", strconv.FormatFloat(rule.Seconds, 'f', -1, 64))
+	}
+	if len(rule.Shards) > 0 {
+		shards := make([]string, len(rule.Shards))
+		for i, shard := range rule.Shards {
+			shards[i] = starlarkRule(shard)
+		}
+		add("shards", "["+strings.Join(shards, ", ")+"]")
+	}
+	return "{" + strings.Join(members, ", ") + "}"
 }
 
 // Decode implements Format.

@@ -27,6 +27,14 @@ func Diff(format Format, path string, existing Existing, set *rules.Set) (string
 			return "", err
 		}
 	}
+	// The macro of an earlier release still works, so only its rules can be stale.
+	if _, ok := format.(Bazel); ok && existing.Rules != nil {
+		if old, stated := BazelOf(have); !stated {
+			if have, err = old.Render(existing.Rules); err != nil {
+				return "", err
+			}
+		}
+	}
 	before, after := string(have), string(want)
 	if slices.Equal(significantLines(before), significantLines(after)) {
 		return "", nil
