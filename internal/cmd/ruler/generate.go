@@ -16,10 +16,10 @@ import (
 )
 
 type generateOptions struct {
-	inputs inputFlags
-	check  bool
+	inputs      inputFlags
+	check       bool
 	remotePools bool
-	cards  cli.CardSizes
+	cards       cli.CardSizes
 }
 
 func generate(command *cobra.Command, options *generateOptions) error {

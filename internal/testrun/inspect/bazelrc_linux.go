@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -62,6 +63,6 @@ func wrapperFlags(options execute.Options) []string {
 	if options.StateDir != "" {
 		flags = append(flags, "--test_env="+ledger.FolderVariable+"="+accounts.Path())
 	}
-	_ = accounts.Prepare() // Bazel refuses a path that does not exist.
+	_, _ = accounts.Survey(context.Background(), nil) // This creates the folder: Bazel refuses a path that does not exist.
 	return append(flags, bazel.WritableFlags(accounts.Path())...)
 }

@@ -117,7 +117,7 @@ func (p *project) learnsAndThenPacks() {
 // Three tests take turns on the card. Bazel must start the clock of each only after the one before has ended.
 func (p *project) keepsWaitsOffTheClock() {
 	p.declare("large", "a||RUN alloc=3GiB hold=1s", "b||RUN alloc=3GiB hold=1s", "c||RUN alloc=3GiB hold=1s")
-	p.Write("overrides.txt", "//large:* memory=3300MiB\n")
+	p.Write("overrides.txt", "//large:* memory=3300MiB # measured\n")
 	arguments := p.arguments("//large:all", "--nocache_test_results", "--build_event_json_file=events.json")
 	p.Run(p.gpuci, slices.Insert(arguments, 1, "--overrides", "overrides.txt")...).Want(0)
 	var starts, ends []float64
@@ -160,7 +160,7 @@ func (p *project) confirmsAlone() {
 	p.declare("crowd",
 		"victim||mkdir DIR/victim && first='meet=2:DIR/met exit=1'; RUN alloc=100MiB hold=400ms $first",
 		"fails||mkdir DIR/fails && first=meet=2:DIR/met; RUN alloc=100MiB hold=400ms $first exit=7")
-	p.Write("overrides.txt", "//crowd:* memory=1GiB\n")
+	p.Write("overrides.txt", "//crowd:* memory=1GiB # measured\n")
 	result := p.Run(p.gpuci, slices.Insert(p.arguments("//crowd:all"), 1, "--overrides", "overrides.txt")...).Want(1)
 	p.wantResults(result.String(), map[string]string{
 		"victim": "passed passed-alone exclusive:228 shared:228", "fails": "failed confirmed exclusive:228 shared:228",
@@ -183,7 +183,7 @@ func (p *project) standsInForBazel() {
 
 func (p *project) stopsOnInterrupt() {
 	p.declare("long", "a||RUN alloc=3GiB forever", "b||RUN alloc=3GiB forever")
-	p.Write("overrides.txt", "//long:* memory=3300MiB\n")
+	p.Write("overrides.txt", "//long:* memory=3300MiB # measured\n")
 	running := p.m.Start(p.Command(p.gpuci, slices.Insert(p.arguments("//long:all"), 1, "--overrides", "overrides.txt")...))
 	p.m.WaitFor("a test on the card", func(r *testenv.Record) bool { return len(r.Live()) == 1 })
 	running.Signal(syscall.SIGINT)
@@ -197,7 +197,7 @@ func (p *project) stopsOnInterrupt() {
 func (p *project) outlivesTheGate() {
 	script := "||RUN alloc=3GiB wait=DIR/killed"
 	p.declare("orphans", "a"+script, "b"+script, "c"+script)
-	p.Write("overrides.txt", "//orphans:* memory=3300MiB\n")
+	p.Write("overrides.txt", "//orphans:* memory=3300MiB # measured\n")
 	running := p.m.Start(p.Command(p.gpuci, slices.Insert(p.arguments("//orphans:all"), 1, "--overrides", "overrides.txt")...))
 	p.m.WaitFor("a test on the card", func(r *testenv.Record) bool { return len(r.Live()) == 1 })
 	running.Signal(syscall.SIGKILL)
