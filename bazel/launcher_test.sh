@@ -5,9 +5,9 @@ set -euo pipefail
 
 work=$TEST_TMPDIR/launcher
 checkout="$work/my checkout"
-mkdir -p "$checkout"/{tools/wrapper,internal/{testrun/inspect,gpu},sim,cuda,examples} "$work/bin"
+mkdir -p "$checkout"/{tools/{gpuci,wrapper},internal/{testrun/inspect,gpu},sim,cuda,examples} "$work/bin"
 cp -L --parents tools/bazel bazel/*.sh environment.yml "$checkout"
-touch "$checkout"/{WORKSPACE,sim/driver.cc}
+touch "$checkout"/{WORKSPACE,go.mod,sim/driver.cc}
 cd "$checkout"
 unset LD_LIBRARY_PATH MAMBA_EXE CONDA_EXE
 export PATH=$work/bin:$PATH GPUCI_CACHE_DIR=$work/cache GPUCI_DRIVER=simulated FAKES=$work
@@ -34,7 +34,8 @@ case $* in
     ;;
 esac
 END
-mkdir -p "$work"/out/{sim,tools/wrapper/wrapper_}
+mkdir -p "$work"/out/{sim,tools/{gpuci/gpuci_,wrapper/wrapper_}}
+printf '#!/bin/sh\necho "gpuci $1"\n' >"$work/out/tools/gpuci/gpuci_/gpuci"
 touch "$work"/out/sim/lib{cuda,nvidia-ml}.so.1
 printf '#!/bin/sh\n[ ! -e "$FAKES/broken" ] && echo "build --local_resources=gpu_mib=7"\n' >"$work/out/tools/wrapper/wrapper_/wrapper"
 chmod +x "$work/bin/micromamba" "$work/bazel"
@@ -93,6 +94,12 @@ done
 
 run 0 tools/bazel test //... --config=remote
 lacks --test_env
+
+# The example suite goes through the gate.
+run 0 tools/bazel test //examples/suite:all --config=gpu
+has "gpuci bazel"
+run 0 tools/bazel test //examples/suite:all //sim:all --config=gpu
+lacks "gpuci bazel"
 
 # A change to the simulated driver reaches the tests.
 echo change >sim/driver.cc

@@ -93,6 +93,9 @@ def _go_module_impl(ctx):
     if not generator:
         return
     execute(ctx, ["find", ".", "-type", "f", "(", "-name", "BUILD", "-o", "-name", "BUILD.bazel", ")", "-delete"])
+
+    # Gazelle would take the names of other repositories from it.
+    ctx.delete("MODULE.bazel")
     _add_cgo_directives(ctx)
     ctx.file("WORKSPACE", executable = False)
     ctx.file("BUILD.bazel", _ROOT_BUILD_FILE, executable = False)

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# The release archive, with no BUILD edits: a rules file and one --run_under.
+# A Bazel 7 WORKSPACE with one http_archive, its own rules_go, and no BUILD edits.
 set -euxo pipefail
 
-mkdir tools
-tar -xzf "$GPUCI_ARCHIVE" -C tools
+bazel build --nobuild //:tool
 
-tools/bin/gpuci-profiler run --bazel //... --runs 1
-tools/bin/gpuci-ruler --format json --output gpu_rules.json
+# The first run measures the tests, with nothing installed.
+bazel run @gpuci//:gpuci -- test --bazel //... -- --config=gpu
 
-bazel test //... --run_under="'$PWD/tools/bin/gpuci-wrapper' --rules '$PWD/gpu_rules.json' --"
+# Behind tools/bazel, an installed gpuci runs them by what it has learnt.
+tools/bazel test //... --config=gpu --nocache_test_results

@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
-# A Bazel 9 module that uses the installed tools and the generated rules.
+# A Bazel 9 module with one bazel_dep, and rules that are checked in. Nothing is installed.
 set -euxo pipefail
 
-gpuci-wrapper --bazelrc >gpu.bazelrc
+bazel run @gpuci//:wrapper -- --bazelrc >gpu.bazelrc
 
-# BUILD.bazel loads the rules, so it needs some before anything is measured: the profile is empty.
-gpuci-ruler --format bazel --output gpu_rules.bzl
+# The BUILD file loads the rules, so it needs some before anything is measured: the profile is empty.
+bazel run @gpuci//:gpuci -- rules --output gpu_rules.bzl
 
-gpuci-profiler run --bazel //... --runs 1
-gpuci-ruler --format bazel --output gpu_rules.bzl
+# This run goes through the gate, and measures the tests.
+bazel run @gpuci//:gpuci -- test --bazel //... -- --config=gpu
+bazel run @gpuci//:gpuci -- profile merge bazel-testlogs
+bazel run @gpuci//:gpuci -- rules --output gpu_rules.bzl
 
 bazel test //... --config=gpu

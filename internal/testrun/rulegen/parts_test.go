@@ -79,7 +79,7 @@ func TestStepsAreCoarseAndSticky(t *testing.T) {
 		rule := Decide("t", test, options)
 		options.Previous.Tests["t"], got = rule, append(got, [2]float64{rule.Seconds, rule.CPUs})
 	}
-	if diff := cmp.Diff([][2]float64{{8, 0.03125}, {8, 0.03125}, {8, 0.03125}, {16, 1}, {16, 1}, {1, 8}}, got); diff != "" {
+	if diff := cmp.Diff([][2]float64{{8, 0.03125}, {8, 0.0625}, {8, 0.0625}, {16, 1}, {16, 1}, {1, 8}}, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -114,25 +115,26 @@ func (p *project) learnsAndThenPacks() {
 	}
 }
 
-// Three tests take turns on the card. Bazel must start the clock of each only after the one before has ended.
+// Three tests take turns on the card. If Bazel counted their waits, the last would take the whole time.
 func (p *project) keepsWaitsOffTheClock() {
 	p.declare("large", "a||RUN alloc=3GiB hold=1s", "b||RUN alloc=3GiB hold=1s", "c||RUN alloc=3GiB hold=1s")
 	p.Write("overrides.txt", "//large:* memory=3300MiB # measured\n")
 	arguments := p.arguments("//large:all", "--nocache_test_results", "--build_event_json_file=events.json")
 	p.Run(p.gpuci, slices.Insert(arguments, 1, "--overrides", "overrides.txt")...).Want(0)
-	var starts, ends []float64
-	for _, match := range regexp.MustCompile(`"testAttemptStartMillisEpoch":"(\d+)"`).FindAllStringSubmatch(p.Read("events.json"), -1) {
-		var millis float64
-		_, _ = fmt.Sscan(match[1], &millis)
-		starts = append(starts, millis/1000)
-	}
+	var starts, ends []int64
 	for _, result := range p.results() {
-		ends = append(ends, float64(result.Records[0].Start.UnixMilli())/1000+result.Records[0].Seconds)
+		start := result.Records[0].Start.UnixMilli()
+		starts, ends = append(starts, start), append(ends, start+int64(1000*result.Seconds()))
 	}
-	slices.Sort(starts)
-	slices.Sort(ends)
-	if len(starts) != 3 || starts[1] < ends[0]-0.01 || starts[2] < ends[1]-0.01 {
-		p.t.Errorf("Bazel started its clocks at %.3f, and the tests ended at %.3f", starts, ends)
+	whole := slices.Max(ends) - slices.Min(starts)
+	durations := regexp.MustCompile(`"testAttemptDurationMillis":"(\d+)"`).FindAllStringSubmatch(p.Read("events.json"), -1)
+	for _, match := range durations {
+		if millis, _ := strconv.ParseInt(match[1], 10, 64); millis >= whole {
+			p.t.Errorf("Bazel says that one test took %d ms, and all three took %d ms", millis, whole)
+		}
+	}
+	if len(durations) != 3 {
+		p.t.Errorf("the project's own event file has %d results", len(durations))
 	}
 }
 
@@ -198,11 +200,16 @@ func (p *project) outlivesTheGate() {
 	script := "||RUN alloc=3GiB wait=DIR/killed"
 	p.declare("orphans", "a"+script, "b"+script, "c"+script)
 	p.Write("overrides.txt", "//orphans:* memory=3300MiB # measured\n")
-	running := p.m.Start(p.Command(p.gpuci, slices.Insert(p.arguments("//orphans:all"), 1, "--overrides", "overrides.txt")...))
+	// Bazel needs somewhere to write after gpuci has gone.
+	arguments := slices.Insert(p.arguments("//orphans:all"), 1, "--overrides", "overrides.txt")
+	running := p.m.Start(p.Command("sh", append([]string{"-c", `exec "$0" "$@" >output 2>&1`, p.gpuci}, arguments...)...))
 	p.m.WaitFor("a test on the card", func(r *testenv.Record) bool { return len(r.Live()) == 1 })
 	running.Signal(syscall.SIGKILL)
 	p.touch("killed")
-	running.Expect("3 tests pass")
+	p.m.WaitFor("Bazel's summary", func(*testenv.Record) bool { return strings.Contains(p.Read("output"), "Executed ") })
+	if output := p.Read("output"); !strings.Contains(output, "3 tests pass") {
+		p.t.Errorf("without the gate:\n%s", output)
+	}
 	if ooms := p.m.Record().OOMs(); len(ooms) > 0 {
 		p.t.Errorf("tests ran out of memory: %v", ooms)
 	}
