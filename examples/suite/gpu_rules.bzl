@@ -9,47 +9,48 @@ To pin a test's rule, use an overrides file.
 
 GPU_RULES = {
     "card_memory_mib": 16128,
+    "remote_pools": True,
     "tests": {
-        "//examples/suite:algebra_15_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:algebra_16_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:algebra_1_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:algebra_2_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:algebra_31_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:algebra_32_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:algebra_3_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:algebra_64_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:algebra_7_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:algebra_8_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:error_context_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:error_device_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:error_handle_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:error_peer_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:error_value_test": {"gpus": 0, "group": "cpu", "memory_mib": 0},
-        "//examples/suite:histogram_1_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:histogram_1m_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:histogram_255_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:histogram_4k_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:large_10gib_test": {"gpus": 1, "group": "shared", "memory_mib": 10912},
-        "//examples/suite:large_11gib_test": {"gpus": 1, "group": "shared", "memory_mib": 11968},
-        "//examples/suite:large_6gib_test": {"gpus": 1, "group": "shared", "memory_mib": 6592},
-        "//examples/suite:large_7gib_test": {"gpus": 1, "group": "shared", "memory_mib": 7680},
-        "//examples/suite:large_9gib_test": {"gpus": 1, "group": "shared", "memory_mib": 9824},
-        "//examples/suite:matmul_128_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:matmul_17_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:matmul_1_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:matmul_64_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:peer_copy_2gib_test": {"gpus": 2, "group": "shared", "memory_mib": 2304},
-        "//examples/suite:peer_copy_test": {"gpus": 2, "group": "shared", "memory_mib": 224},
-        "//examples/suite:saxpy_1_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:saxpy_1gib_test": {"gpus": 1, "group": "shared", "memory_mib": 1216},
-        "//examples/suite:saxpy_256mib_test": {"gpus": 1, "group": "shared", "memory_mib": 416},
-        "//examples/suite:saxpy_64mib_test": {"gpus": 1, "group": "shared", "memory_mib": 224},
-        "//examples/suite:saxpy_tail_test": {"gpus": 1, "group": "shared", "memory_mib": 160},
-        "//examples/suite:throughput_128_test": {"gpus": 1, "group": "exclusive", "memory_mib": 0},
-        "//examples/suite:throughput_64_test": {"gpus": 1, "group": "exclusive", "memory_mib": 0},
-        "//examples/suite:whole_card_test": {"gpus": 1, "group": "exclusive", "memory_mib": 0},
-        "//examples/suite:workers_test": {"gpus": 1, "group": "shared", "memory_mib": 1216},
-        "//examples/suite:workspace_spike_test": {"gpus": 1, "group": "shared", "memory_mib": 2368},
+        "//examples/suite:algebra_15_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:algebra_16_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:algebra_1_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:algebra_2_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:algebra_31_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:algebra_32_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:algebra_3_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:algebra_64_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:algebra_7_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:algebra_8_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:error_context_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:error_device_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:error_handle_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:error_peer_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:error_value_test": {"cpus": 0.03125, "gpus": 0, "group": "cpu", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:histogram_1_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:histogram_1m_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:histogram_255_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:histogram_4k_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:large_10gib_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 10912, "seconds": 1},
+        "//examples/suite:large_11gib_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 11968, "seconds": 1},
+        "//examples/suite:large_6gib_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 6592, "seconds": 1},
+        "//examples/suite:large_7gib_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 7680, "seconds": 1},
+        "//examples/suite:large_9gib_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 9824, "seconds": 1},
+        "//examples/suite:matmul_128_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:matmul_17_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:matmul_1_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:matmul_64_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:peer_copy_2gib_test": {"cpus": 0.03125, "gpus": 2, "group": "shared", "memory_mib": 2304, "seconds": 1},
+        "//examples/suite:peer_copy_test": {"cpus": 0.03125, "gpus": 2, "group": "shared", "memory_mib": 224, "seconds": 1},
+        "//examples/suite:saxpy_1_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:saxpy_1gib_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 1216, "seconds": 1},
+        "//examples/suite:saxpy_256mib_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 416, "seconds": 1},
+        "//examples/suite:saxpy_64mib_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 224, "seconds": 1},
+        "//examples/suite:saxpy_tail_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 160, "seconds": 1},
+        "//examples/suite:throughput_128_test": {"cpus": 0.03125, "gpus": 1, "group": "exclusive", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:throughput_64_test": {"cpus": 0.03125, "gpus": 1, "group": "exclusive", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:whole_card_test": {"cpus": 0.03125, "gpus": 1, "group": "exclusive", "memory_mib": 0, "seconds": 1},
+        "//examples/suite:workers_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 1216, "seconds": 1},
+        "//examples/suite:workspace_spike_test": {"cpus": 0.03125, "gpus": 1, "group": "shared", "memory_mib": 2368, "seconds": 1},
     },
     "version": 1,
 }
@@ -63,19 +64,20 @@ _UNMEASURED = {"gpus": 0, "group": "exclusive", "memory_mib": 0}
 # and other GPU tests take one slot, so no tag depends on how many cards the machine has.
 _ALL_SLOTS = 1000
 
-_DEFAULT_PROPERTIES = {group: {"pool": "gpu-" + group} for group in _GROUPS}
+_POOLS = {group: {"pool": "gpu-" + group} for group in _GROUPS}
 
 def gpu_test(rule, name, **kwargs):
     """Declares a test with the tags, environment and execution properties of its GPU group.
 
     Args:
-      rule: any test rule or macro, such as cc_test.
+      rule: any test rule, or a macro that makes one test of this name. In a macro that makes
+        several tests, call gpu_test for each.
       name: the test's name.
       **kwargs: the arguments of gpu_test_attrs, and the rule's own attributes.
     """
     rule(**gpu_test_attrs(name, **kwargs))
 
-def gpu_test_attrs(name, rules = GPU_RULES, group_properties = _DEFAULT_PROPERTIES, cpus = None, **kwargs):
+def gpu_test_attrs(name, rules = GPU_RULES, group_properties = None, cpus = None, **kwargs):
     """Returns a test's attributes with those of its GPU group added.
 
     The caller's own env, exec_properties and resource tags win over the generated ones.
@@ -84,8 +86,8 @@ def gpu_test_attrs(name, rules = GPU_RULES, group_properties = _DEFAULT_PROPERTI
       name: the test's name in the current package.
       rules: GPU_RULES from a file that gpuci-ruler wrote. A test that they lack is exclusive.
       group_properties: execution properties by group, set for the test action alone. A value may
-        hold {gpus} and {memory_mib}.
-      cpus: the cores that Bazel sets aside for the test, if not its default of one.
+        hold {gpus} and {memory_mib}. The default is a pool for each group, if the rules ask for that.
+      cpus: the cores that Bazel sets aside for the test. The default is what was measured, or else one.
       **kwargs: the rule's own attributes. Pass env = None if the rule has no env attribute.
 
     Returns:
@@ -93,33 +95,63 @@ def gpu_test_attrs(name, rules = GPU_RULES, group_properties = _DEFAULT_PROPERTI
     """
     if rules["version"] != 1:
         fail("gpuci: these rules have format version %s, and this macro reads version 1" % rules["version"])
-    entry = rules["tests"].get(_label(name), _UNMEASURED)
+    if group_properties == None:
+        group_properties = _POOLS if rules.get("remote_pools", True) else {}
+    label = _label(name)
+    entry = rules["tests"].get(label, _UNMEASURED)
     attrs = dict(kwargs, name = name)
-    attrs["tags"] = _tags(entry, rules["card_memory_mib"], cpus, kwargs.get("tags") or [])
+    attrs["tags"] = _tags(entry, _shards(entry, kwargs.get("shard_count")), rules["card_memory_mib"], cpus, kwargs.get("tags") or [])
     attrs["exec_properties"] = _properties(entry, group_properties) | (kwargs.get("exec_properties") or {})
-    env = attrs.pop("env", {})
-    if env != None:
-        attrs["env"] = _environment(entry) | env
+    own = attrs.pop("env", {})
+    if own != None:
+        env = _environment(entry)
+
+        # The finer budgets would overrule one that the caller has set.
+        if type(own) != "dict" or not [key for key in ["GPUCI_GROUP", "GPUCI_GPUS", "GPUCI_MEMORY"] if key in own]:
+            env |= _details(entry)
+            if rules["tests"] and label not in rules["tests"]:
+                env["GPUCI_NO_RULE"] = label
+        attrs["env"] = env | own
     return attrs
 
 def _label(name):
     repository = native.repository_name().lstrip("@")
     return "%s//%s:%s" % ("@" + repository if repository else "", native.package_name(), name)
 
-def _tags(entry, card_memory_mib, cpus, own):
+def _shards(entry, count):
+    shards = entry.get("shards", [])
+    return shards if shards and (type(count) != "int" or count == len(shards)) else [entry]
+
+def _tags(entry, shards, card_memory_mib, cpus, own):
+    # A tag applies to every shard alike, so it asks for their mean. The wrapper gives each its own budget.
+    amounts = {}
+    for shard in shards:
+        for resource, amount in _resources(shard, card_memory_mib).items():
+            amounts[resource] = amounts.get(resource, 0) + amount
+    amounts = {resource: _mean(total, len(shards)) for resource, total in amounts.items()}
+    amounts["cpu"] = entry.get("cpus") if cpus == None else cpus
     tags = ["gpu-" + entry["group"]]
-    for resource, amount in _resources(entry, card_memory_mib).items() + [("cpu", cpus)]:
+    for resource, amount in amounts.items():
         prefix = "resources:%s:" % resource
         if amount and not [tag for tag in own if tag.startswith(prefix) or tag.startswith(resource + ":")]:
             tags.append(prefix + str(amount))
     return list(own) + [tag for tag in tags if tag not in own]
+
+def _mean(total, count):
+    return total // count if total % count == 0 else total / count
+
+def _budgets(entry):
+    return entry.get("cards_mib") or [entry["memory_mib"]] * entry["gpus"]
 
 def _resources(entry, card_memory_mib):
     gpus = entry["gpus"]
     if entry["group"] == "cpu":
         return {}
     if entry["group"] == "shared":
-        return {"gpu_mib": gpus * entry["memory_mib"], "gpu_slots": 1}
+        total = 0
+        for budget in _budgets(entry):
+            total += budget
+        return {"gpu_mib": total, "gpu_slots": 1}
     if gpus == 0:
         return {"gpu_slots": _ALL_SLOTS}
     return {"gpu_cards": gpus, "gpu_mib": gpus * card_memory_mib, "gpu_slots": 1}
@@ -130,6 +162,19 @@ def _environment(entry):
         env["GPUCI_GPUS"] = str(entry["gpus"] or "all")
     if entry["group"] == "shared":
         env["GPUCI_MEMORY"] = "%dMiB" % entry["memory_mib"]
+    return env
+
+def _details(entry):
+    env = {}
+    if entry.get("seconds") and entry["group"] != "cpu":
+        env["GPUCI_SECONDS"] = str(entry["seconds"])
+    if entry.get("cards_mib"):
+        env["GPUCI_CARD_MEMORY"] = ",".join(["%dMiB" % budget for budget in entry["cards_mib"]])
+    if entry.get("shards"):
+        env["GPUCI_SHARD_RULES"] = ",".join([
+            "%s:%d:%s" % (shard["group"], shard["gpus"], "+".join([str(budget) for budget in shard.get("cards_mib") or [shard["memory_mib"]]]))
+            for shard in entry["shards"]
+        ])
     return env
 
 def _properties(entry, group_properties):

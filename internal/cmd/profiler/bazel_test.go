@@ -161,17 +161,23 @@ RULES = {"card_memory_mib": 4032, "version": 1, "tests": {
     "//attrs:pair": {"gpus": 2, "group": "shared", "memory_mib": 256},
     "//attrs:whole": {"gpus": 1, "group": "exclusive", "memory_mib": 0},
     "//attrs:cpu": {"gpus": 0, "group": "cpu", "memory_mib": 0},
+    "//attrs:uneven": {"cards_mib": [900, 100], "cpus": 0.25, "gpus": 2, "group": "shared", "memory_mib": 900, "seconds": 8},
+    "//attrs:shards": {"gpus": 1, "group": "shared", "memory_mib": 900, "shards": [
+        {"gpus": 1, "group": "shared", "memory_mib": 900}, {"gpus": 0, "group": "cpu", "memory_mib": 0}]},
 }}
 [print("ATTRS", json.encode(attrs)) for attrs in [
     gpu_test_attrs("pair", RULES, group_properties = {"shared": {"GPUs": "{gpus}x{memory_mib}"}}, env = {"A": "1"}, tags = ["own"], cpus = 0.5),
     gpu_test_attrs("whole", RULES, exec_properties = {"test.pool": "mine"}, tags = ["resources:gpu_mib:7"]),
     gpu_test_attrs("cpu", RULES, env = None),
     gpu_test_attrs("new", RULES),
+    gpu_test_attrs("uneven", RULES | {"remote_pools": False}),
+    gpu_test_attrs("shards", RULES, group_properties = {}, shard_count = 2),
 ]]
+script_test(**(gpu_test_attrs("several") | {"name": "several_gpu", "script": "true"}))
 gpu_test(script_test, name = "selects", script = "test $A$GPUCI_GPUS = 1all", env = select({"//conditions:default": {"A": "1"}}))
 `)
 	output := outputOf(l.Test("//attrs:all", "//s:all", "--run_under="+l.wrapper, "--test_tag_filters=gpu-exclusive,-resources:gpu_cards:1").Want(0))
-	mustContain(l.t, output, "//attrs:selects ", "//s:new ", "of 3 tests")
+	mustContain(l.t, output, "//attrs:selects ", "//s:new ", "of 4 tests", "because the rules lack it", "looked for the rule of //attrs:several:")
 	var got []string
 	for line := range strings.Lines(output) {
 		if _, attrs, ok := strings.Cut(strings.TrimSpace(line), "ATTRS "); ok {
@@ -185,6 +191,10 @@ gpu_test(script_test, name = "selects", script = "test $A$GPUCI_GPUS = 1all", en
 			"tags:[resources:gpu_mib:7,gpu-exclusive,resources:gpu_cards:1,resources:gpu_slots:1]}",
 		"{exec_properties:{test.pool:gpu-cpu},name:cpu,tags:[gpu-cpu]}",
 		"{env:{GPUCI_GPUS:all,GPUCI_GROUP:exclusive,GPUCI_NO_RULE://attrs:new},exec_properties:{test.pool:gpu-exclusive},name:new,tags:[gpu-exclusive,resources:gpu_slots:1000]}",
+		"{env:{GPUCI_CARD_MEMORY:900MiB,100MiB,GPUCI_GPUS:2,GPUCI_GROUP:shared,GPUCI_MEMORY:900MiB,GPUCI_SECONDS:8},exec_properties:{},name:uneven," +
+			"tags:[gpu-shared,resources:gpu_mib:1000,resources:gpu_slots:1,resources:cpu:0.25]}",
+		"{env:{GPUCI_GPUS:1,GPUCI_GROUP:shared,GPUCI_MEMORY:900MiB,GPUCI_SHARD_RULES:shared:1:900,cpu:0:0},exec_properties:{},name:shards,shard_count:2," +
+			"tags:[gpu-shared,resources:gpu_mib:450,resources:gpu_slots:0.5]}",
 	}, got); diff != "" {
 		l.t.Error(diff)
 	}

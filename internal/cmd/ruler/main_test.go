@@ -116,8 +116,8 @@ func TestVersion1FilesAlwaysLoad(t *testing.T) {
 			t.Errorf("%s: %s", file, diff)
 		}
 	}
-	for _, name := range []string{"json", "paddle"} {
-		run(t, 0, "--profile", "testdata/v1/profile.json", "--format", name, "--output", "testdata/v1/rules."+name, "--check")
+	for extension, name := range map[string]string{"json": "json", "paddle": "paddle", "bzl": "bazel"} {
+		run(t, 0, "--profile", "testdata/v1/profile.json", "--format", name, "--output", "testdata/v1/rules."+extension, "--check")
 	}
 }
 
@@ -134,7 +134,7 @@ func TestNoiseChangesNothingAndRealChangesAreStale(t *testing.T) {
 			f.profile(9, map[string]int64{"a": 1040, "under": 3840, "over": 3790, "half": 7600, "c": 0})
 			f.ruler(0, "--format", name, "--check")
 			f.ruler(0, "--format", name)
-			if hasDurations := name == "json" || name == "ctest"; (f.read("rules") != before) != hasDurations {
+			if hasDurations := name != "paddle"; (f.read("rules") != before) != hasDurations {
 				t.Errorf("noise gave:\n%s", cmp.Diff(before, f.read("rules")))
 			}
 
@@ -147,6 +147,15 @@ func TestNoiseChangesNothingAndRealChangesAreStale(t *testing.T) {
 			mustContain(t, f.ruler(0, "--format", name), "1 new or changed")
 			f.ruler(0, "--format", name, "--check")
 		})
+	}
+}
+
+func TestABazelFileRemembersItsRemotePools(t *testing.T) {
+	f := newFolder(t)
+	f.profile(1, map[string]int64{"a": 1000})
+	for _, step := range []struct{ flag, want string }{{"", "True"}, {"--remote-pools=false", "False"}, {"", "False"}, {"--remote-pools", "True"}} {
+		f.ruler(0, strings.Fields("--format bazel "+step.flag)...)
+		mustContain(t, f.read("rules"), `"remote_pools": `+step.want+",")
 	}
 }
 

@@ -50,7 +50,10 @@ func TestBazelrcHoldsTheJobsCapacity(t *testing.T) {
 	r := newRig(t, testenv.Cards("3x16GiB"))
 	result := r.Run(with(r.Command(r.wrapper, "--bazelrc"), "CUDA_VISIBLE_DEVICES=0,2")).Want(0)
 	r.says(result.Stdout, "build --local_resources=gpu_mib=32256\n", "build --local_resources=gpu_cards=2\n",
-		"test --nozip_undeclared_test_outputs\n")
+		"test --nozip_undeclared_test_outputs\n", "--default_test_resources=test_slots=1\n", "build --test_env=GPUCI_DEVICE_IDS=index\n", "build --test_env=LD_LIBRARY_PATH\n")
+	ledger := t.TempDir()
+	result = r.Run(with(r.Command(r.wrapper, "--bazelrc"), "GPUCI_STATE_DIR="+ledger)).Want(0)
+	r.says(result.Stdout, "build --sandbox_writable_path="+ledger+"\n")
 }
 
 func TestStatusAndDoctorDescribeResidentsAndGoOnPastASickCard(t *testing.T) {

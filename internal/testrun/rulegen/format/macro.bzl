@@ -90,7 +90,7 @@ def _tags(entry, shards, card_memory_mib, cpus, own):
     return list(own) + [tag for tag in tags if tag not in own]
 
 def _mean(total, count):
-    return total // count if total % count == 0 else (100 * total // count + 1) / 100
+    return total // count if total % count == 0 else total / count
 
 def _budgets(entry):
     return entry.get("cards_mib") or [entry["memory_mib"]] * entry["gpus"]
