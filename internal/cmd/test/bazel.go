@@ -3,6 +3,7 @@ package test
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"os"
@@ -53,11 +54,11 @@ func (f *bazelFlags) run(ctx context.Context, in *invocation) error {
 		return err
 	}
 	switch ending.Status {
-	case 0, bazel.TestsFailed, bazel.NoTests:
+	case 0:
 		return nil
-	case bazel.BuildFailed:
+	case bazel.BuildFailed, bazel.TestsFailed:
 		return exit.Silently(exit.No)
-	case bazel.BadCommandLine:
+	case bazel.BadCommandLine, bazel.NoTests:
 		return exit.Silently(exit.Usage)
 	}
 	return exit.Silently(exit.NoAnswer)
@@ -84,8 +85,9 @@ func runBazel(ctx context.Context, in *invocation, program, arguments []string) 
 		return gate.Ending{}, err
 	}
 	command.Name += " " + strings.Join(command.Survey.Patterns, " ")
-	// Flags can filter tests, so a run forgets only tests of a command with the same ones.
-	in.Learning.Suite = command.Name + " " + strings.Join(command.Survey.Flags, " ")
+	// Flags can filter tests, so a run forgets only tests of a command with the same ones. They can hold
+	// credentials too, so the cache gets only their digest.
+	in.Learning.Suite = fmt.Sprintf("%s %.4x", command.Name, sha256.Sum256([]byte(strings.Join(command.Survey.Flags, " "))))
 	command.Client.Stdout, command.Client.Stderr = in.Stdout, in.Stderr
 	if in.JSON {
 		command.Client.Stdout = in.Stderr

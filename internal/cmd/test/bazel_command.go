@@ -108,7 +108,7 @@ func standIn(ctx context.Context, in *invocation, words []string, at int) error 
 		return err
 	case err != nil:
 		return exit.With(bazel.EnvironmentFault, err)
-	case ending.Status != 0 && ending.Status != bazel.TestsFailed:
+	case ending.Status != 0:
 		return exit.Silently(ending.Status)
 	case len(ending.Run.Failures())+ending.Run.Count(suite.Canceled) > 0:
 		return exit.Silently(bazel.TestsFailed)

@@ -111,18 +111,19 @@ func (g *gate) enqueue(t *test, digest string, answer chan struct{}) bool {
 	return !isClosed(g.open)
 }
 
-// conclude hands Bazel's verdict to the engine.
-func (g *gate) conclude(t *test, outcome runner.Outcome) {
+// conclude hands Bazel's verdict to the engine, and reports false if the test has one already.
+func (g *gate) conclude(t *test, outcome runner.Outcome) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if isClosed(t.ended) {
-		return
+		return false
 	}
 	close(t.ended)
 	// A process that the gate never saw found it gone, or could not reach it.
 	outcome.Company = len(g.tests) > 1 && (t.unplanned || len(t.digests) == 0)
 	t.skipped = !outcome.Verdict.Failure()
 	g.feed.add(runner.Arrival{Test: t.index, Outcome: &outcome})
+	return true
 }
 
 func isClosed(channel <-chan struct{}) bool {

@@ -28,13 +28,19 @@ func outcomeOf(result bazel.Result, filtered bool) runner.Outcome {
 	}
 	// The engine takes the last record for the one that explains a failure.
 	slices.SortStableFunc(outcome.Records, func(a, b record.Record) int { return cmp.Compare(rank(a), rank(b)) })
-	outcome.Final = !fresh
+	// A skip that Bazel cached may never have been confirmed, and would hide the test from then on.
+	outcome.Final = !fresh && (!skipped || !slices.ContainsFunc(result.Runs, sawFewerCards))
 	outcome.Verdict, outcome.Reason = verdictOf(result.Status, skipped, outcome.Records)
 	outcome.Flaky = result.Status == bazel.Flaky
 	if outcome.Verdict == suite.Passed && !fresh {
 		outcome.Reason = "cached"
 	}
 	return outcome
+}
+
+func sawFewerCards(run bazel.Run) bool {
+	records, _ := collect.Outputs(run.Outputs)
+	return slices.ContainsFunc(records, func(r *record.Record) bool { return r.Group != record.CPU && len(r.Cards) < r.JobCards })
 }
 
 func rank(r record.Record) int {

@@ -46,7 +46,8 @@ type Command struct {
 // Ending is what became of a command.
 type Ending struct {
 	Run *report.Run // Nil for a dry run, or if no test started.
-	// Status is the exit status of the main Bazel command, before any failure was confirmed.
+	// Status is the exit status of the main Bazel command, or 0 if all that went wrong there is in Run,
+	// which has the final word on a failed test.
 	Status int
 }
 
@@ -59,6 +60,9 @@ type session struct {
 	flags    []string // For every Bazel command.
 	filtered bool     // The tests run only some of their cases.
 	closers  []func()
+	// Whether Bazel has reported failures that the engine took, and others: those of a target that it
+	// ran in a second configuration, for one.
+	failuresTaken, failuresLeft bool
 }
 
 // Run runs the command under the engine. Its error is that of runner.Engine.Run.
@@ -220,6 +224,8 @@ func (s *session) run(ctx context.Context, front runner.Suite, labels, gateFlags
 	switch {
 	case errors.Is(bazelErr, context.Canceled):
 		status = bazel.Interrupted
+	case status == bazel.TestsFailed && s.failuresTaken && !s.failuresLeft:
+		status = 0
 	case status < 0:
 		err = cmp.Or(err, bazelErr)
 	}
@@ -227,10 +233,11 @@ func (s *session) run(ctx context.Context, front runner.Suite, labels, gateFlags
 }
 
 func (s *session) report(result bazel.Result) {
-	if t := s.gate.tests[result.Label]; t != nil {
-		outcome := outcomeOf(result, s.filtered)
-		outcome.Final = outcome.Final || s.plan.remote
-		s.gate.conclude(t, outcome)
+	t, outcome := s.gate.tests[result.Label], outcomeOf(result, s.filtered)
+	outcome.Final = outcome.Final || s.plan.remote
+	taken := t != nil && s.gate.conclude(t, outcome)
+	if outcome.Verdict.Failure() {
+		s.failuresTaken, s.failuresLeft = s.failuresTaken || taken, s.failuresLeft || !taken
 	}
 }
 
