@@ -16,6 +16,8 @@ type Device struct {
 	inventory.Card
 	BusID string // such as 00000000:3B:00.0; empty when the driver does not say
 	MIG   bool
+	// Integrated says that the card allocates from the host's memory. See integrated.go.
+	Integrated bool
 	// Err is why the card cannot be used, usually ErrLost. Such a card only keeps its place in the
 	// order: do not call its methods.
 	Err error
@@ -68,6 +70,10 @@ func (d *Driver) open(number int) *Device {
 	card.number = number
 	if card.device != nil {
 		card.BusID = card.busID()
+	}
+	if card.Err == nil && card.CapacityMiB == 0 && card.hasNoDeviceMemory() {
+		card.CapacityMiB = integratedCapacityMiB("/proc")
+		card.Integrated = card.CapacityMiB > 0
 	}
 	return card
 }

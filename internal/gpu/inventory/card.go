@@ -8,7 +8,7 @@ type Card struct {
 	Index int    `json:"index"`
 	UUID  string `json:"uuid"`
 	Name  string `json:"name"`
-	// CapacityMiB is what tests can allocate: the total less the driver's reserve. It is 0 when the
-	// card does not report memory, as integrated GPUs do not.
+	// CapacityMiB is what tests can allocate: the total less the driver's reserve. For an integrated
+	// GPU it is most of the host's memory. It is 0 when unknown.
 	CapacityMiB int64 `json:"capacity_mib"`
 }

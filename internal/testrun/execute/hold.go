@@ -64,10 +64,12 @@ func (h *Hold) acquire(ctx context.Context) (err error) {
 
 // take waits for the request's cards. It gives up any that it has, and keeps its place in the queue.
 func (h *Hold) take(ctx context.Context) (err error) {
+	request := h.request
+	request.BudgetMiB, request.BudgetsMiB = h.reserved(request.BudgetMiB)[0], h.reserved(request.BudgetsMiB...)
 	if h.lease == nil {
-		h.lease, err = h.host.ledger.Acquire(ctx, h.request, h.wait())
+		h.lease, err = h.host.ledger.Acquire(ctx, request, h.wait())
 	} else {
-		err = h.lease.Exchange(ctx, h.request, h.wait())
+		err = h.lease.Exchange(ctx, request, h.wait())
 	}
 	if err != nil {
 		return err
@@ -112,7 +114,9 @@ func (h *Hold) wait() ledger.Wait {
 // Resize changes the budgets on the held cards, as ledger.Lease.Resize does: shrinking is immediate,
 // and growing waits its turn or fails with ledger.ErrWanted. It is not for a cpu or a pooled hold.
 func (h *Hold) Resize(ctx context.Context, to ledger.Size) error {
-	err := h.lease.Resize(ctx, to, h.host.wait(h.test))
+	reserved := to
+	reserved.BudgetsMiB = h.reserved(to.BudgetsMiB...)
+	err := h.lease.Resize(ctx, reserved, h.host.wait(h.test))
 	if err == nil {
 		h.setBudgets(to.BudgetsMiB)
 	}

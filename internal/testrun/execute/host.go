@@ -93,7 +93,7 @@ func (h *Host) DriverVersion() string {
 	return m.version
 }
 
-// Shareable reports whether one of the job's cards can hold two tests: it reports its memory, and
+// Shareable reports whether one of the job's cards can hold two tests: its capacity is known, and
 // its compute mode admits a second process. A shared test gets any other card whole.
 func (h *Host) Shareable(card *gpu.Device) bool {
 	m, err := h.machine()
@@ -160,7 +160,7 @@ func (h *Host) usedMiB(uuid string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	memory, err := m.sampled(m.leased([]string{uuid}))[0].Memory()
+	memory, err := m.occupancy(m.leased([]string{uuid})[0])
 	return memory.Used / size.MiB, err
 }
 

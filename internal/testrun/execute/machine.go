@@ -156,11 +156,18 @@ type sampledCard struct {
 	machine *machine
 }
 
-func (c sampledCard) Memory() (gpu.Memory, error) {
+func (c sampledCard) Memory() (gpu.Memory, error) { return c.read(c.Device.Memory) }
+
+// occupancy reads a card for admitting tests to it.
+func (m *machine) occupancy(card *gpu.Device) (gpu.Memory, error) {
+	return sampledCard{card, m}.read(card.Occupancy)
+}
+
+func (c sampledCard) read(ask func() (gpu.Memory, error)) (gpu.Memory, error) {
 	if fault := c.machine.fault(c.Device); fault != nil {
 		return gpu.Memory{}, fault
 	}
-	memory, err := c.Device.Memory()
+	memory, err := ask()
 	if !gpu.IsFailure(err) {
 		return memory, err
 	}

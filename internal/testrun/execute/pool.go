@@ -60,8 +60,8 @@ type CardUsage struct {
 func (p *Pool) Usage() ([]CardUsage, error) {
 	cards := p.hold.cards
 	usage := make([]CardUsage, len(cards))
-	for i, card := range p.hold.machine.sampled(cards) {
-		memory, err := card.Memory()
+	for i, card := range cards {
+		memory, err := p.hold.machine.occupancy(card)
 		if gpu.IsFailure(err) {
 			return nil, err
 		}

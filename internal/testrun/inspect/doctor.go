@@ -84,6 +84,9 @@ func (c *checkup) driver(ctx context.Context, host *execute.Host, allowedMiB int
 	survey, _ := host.Survey(ctx) // The ledger has a check of its own.
 	for _, card := range cards {
 		c.ok("cards", "%v, %s", card, size.FormatMiB(card.CapacityMiB))
+		if card.Integrated {
+			c.ok("cards", "%v is integrated: a shared test reserves its budget and its host memory from that one pool", card)
+		}
 		if !host.Shareable(card) {
 			c.warn("cards", "%v does not report its memory, or admits one process only: every test gets it whole", card)
 		}
@@ -118,10 +121,12 @@ func (c *checkup) measurement(card *gpu.Device, version string) error {
 	if gpu.IsFailure(listErr) || gpu.IsFailure(loadErr) {
 		return cmp.Or(listErr, loadErr)
 	}
-	if card.CapacityMiB > 0 {
+	if card.CapacityMiB > 0 && !card.Integrated {
 		c.ok("measurement", "GPU %d: a test alone is measured by the rise in device memory", card.Index)
 	}
 	switch {
+	case listErr != nil && card.Integrated:
+		c.warn("measurement", "GPU %d: there is no process list (%v), so no test is measured: give budgets by hand", card.Index, listErr)
 	case listErr != nil:
 		c.warn("measurement", "GPU %d: there is no process list (%v), so only runs alone are measured", card.Index, listErr)
 	case process.InGVisor():

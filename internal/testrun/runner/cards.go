@@ -60,7 +60,7 @@ func jobCards(ctx context.Context, host *execute.Host) (set cardSet, err error) 
 	set.real, err = usableCards(ctx, host)
 	for _, card := range set.real {
 		set.described = append(set.described, card.Card)
-		set.planned = append(set.planned, schedule.Card{MemoryMiB: card.CapacityMiB, Alone: !host.Shareable(card)})
+		set.planned = append(set.planned, schedule.Card{MemoryMiB: card.CapacityMiB, Alone: !host.Shareable(card), Integrated: card.Integrated})
 	}
 	return set, err
 }

@@ -47,12 +47,18 @@ func newWorkload(tests []suite.Test, needs []need, options *Options, cards []sch
 // machine fills in this machine's limits for those that the user did not set.
 func (o *Options) machine(cards []schedule.Card) schedule.Machine {
 	cpus := cmp.Or(o.CPUs, float64(min(runtime.NumCPU(), runtime.GOMAXPROCS(0))))
-	return schedule.Machine{
+	machine := schedule.Machine{
 		Cards:         cards,
 		Jobs:          cmp.Or(o.Jobs, max(int(jobsPerCPU*cpus), leastJobs)),
 		CPUs:          cpus,
 		HostMemoryMiB: cmp.Or(o.HostMemoryMiB, availableMemoryMiB("/")),
 	}
+	for _, card := range cards {
+		if card.Integrated {
+			machine.HostMemoryMiB = min(cmp.Or(machine.HostMemoryMiB, card.MemoryMiB), card.MemoryMiB)
+		}
+	}
+	return machine
 }
 
 // taskOf states a test's need to the scheduler. A user who sets the jobs has said how many tests of
@@ -79,6 +85,9 @@ func (w *workload) taskOf(i int, typicalSeconds float64, guessCPUs bool) schedul
 		task.LesserMiB = rule.lesserMiB()
 	case rules.Exclusive:
 		task.Cards, task.MemoryMiB, task.Whole = cmp.Or(rule.GPUs, schedule.AllCards), rule.PeakMiB, true
+	}
+	if w.machine.OnePool() && task.Cards != 0 && !task.Unknown {
+		task.HostMemoryMiB = execute.HostMiB(rule.Rule) + task.MemoryMiB
 	}
 	return task
 }

@@ -71,7 +71,11 @@ func (a *Admission) Room() int {
 		room = min(room, math.Ceil(cpus*a.seconds/a.cpuSeconds)-running)
 	}
 	if mib := a.machine.HostMemoryMiB; mib > 0 {
-		room = min(room, float64(mib)*a.observed/a.hostMiB-running)
+		taken := a.hostMiB
+		if a.machine.OnePool() {
+			taken += a.cardMiB
+		}
+		room = min(room, float64(mib)*a.observed/taken-running)
 	}
 	return int(max(min(room, math.MaxInt32), 0))
 }

@@ -6,6 +6,8 @@
 // hands out more than the machine has, and every task starts in the end.
 package schedule
 
+import "slices"
+
 // AllCards is the value of Task.Cards for a task that takes every card.
 const AllCards = -1
 
@@ -43,6 +45,8 @@ type Card struct {
 	MemoryMiB int64 // 0 if unknown: the card then takes any one task at a time.
 	Alone     bool  // It takes one task at a time.
 	Lost      bool  // It takes no task.
+	// Integrated says that its memory is the host's, so what a task takes of it is host memory too.
+	Integrated bool
 }
 
 // Machine is what a run may use.
@@ -53,6 +57,11 @@ type Machine struct {
 	HostMemoryMiB int64   // 0 for no limit.
 	// Counted holds the units of other resources, such as licences. One that is missing has no limit.
 	Counted map[string]int
+}
+
+// OnePool reports whether GPU memory comes out of host memory.
+func (m *Machine) OnePool() bool {
+	return slices.ContainsFunc(m.Cards, func(c Card) bool { return c.Integrated })
 }
 
 // Start says that a task begins, on the cards with these indices in Machine.Cards.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -70,14 +71,20 @@ func TestMIGInstancesAreCards(t *testing.T) {
 	finish(a, b)
 }
 
-func TestACardThatReportsNoMemoryIsGivenWhole(t *testing.T) {
+func TestAnIntegratedGPUSharesOnePoolWithTheHost(t *testing.T) {
 	r := newRig(t, testenv.Cards("16GiB:integrated"))
-	a := r.hold("a", "--memory 1GiB", "context")
-	b := r.queue("b", r.wrap("b", "--memory 1GiB", "context"))
-	finish(a)
-	b.Wait().Want(0)
-	r.apart("a", "b")
-	r.equal("group", r.onlyRecord("b").Group, record.Exclusive)
+	small := r.hold("small", "--memory 200MiB", "context")
+	r.Run(r.wrap("beside", "--memory 200MiB", "context")).Want(0)
+	beside := r.onlyRecord("beside")
+	r.equal("group", beside.Group, record.Shared)
+	r.equal("budget", beside.BudgetMiB, int64(200))
+
+	// The two budgets would fit together, but not with the host memory of the tests.
+	budget := fmt.Sprintf("--memory %dMiB", beside.Cards[0].CapacityMiB-300)
+	large := r.queue("large", r.wrap("large", budget, "context"))
+	finish(small)
+	large.Wait().Want(0)
+	r.apart("small", "large")
 }
 
 func TestARequestThatCanNeverFitFailsAtOnce(t *testing.T) {
