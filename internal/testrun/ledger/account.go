@@ -134,15 +134,12 @@ func (all accounts) update(entries []*Entry, readings map[string]reading, now ti
 	}
 }
 
-// tenantsByCard leaves out the pools, and the leases nested in a test, whose use includes theirs.
+// tenantsByCard leaves out nested leases, since the enclosing test's use includes theirs. If one
+// outlives that test, nothing reserves its memory any more, so that must count as another program's.
 func tenantsByCard(entries []*Entry) map[string][]tenant {
-	byID := map[string]*Entry{}
-	for _, e := range entries {
-		byID[e.ID] = e
-	}
 	tenants := map[string][]tenant{}
 	for _, e := range entries {
-		if e.Pool || insideTest(e, byID) {
+		if e.Parent != "" {
 			continue
 		}
 		for i := range e.Held {
@@ -152,15 +149,6 @@ func tenantsByCard(entries []*Entry) map[string][]tenant {
 		}
 	}
 	return tenants
-}
-
-func insideTest(e *Entry, byID map[string]*Entry) bool {
-	for range len(byID) { // Damaged files could form a cycle.
-		if e = byID[e.Parent]; e == nil || !e.Pool {
-			break
-		}
-	}
-	return e != nil
 }
 
 // outdated reports whether a lease was found ended after its card was read. Another reading would
@@ -299,12 +287,6 @@ func (a *account) raiseLevels() {
 	for len(a.Levels) > 1 && a.ReadAt.Sub(a.Levels[1].At) > lastingTime {
 		a.Levels = a.Levels[1:]
 	}
-}
-
-// adopt moves memory that counted as outside to a lease.
-func (a *account) adopt(mib int64) {
-	a.lowerLevels(max(0, a.levelAt(a.ReadAt)-mib))
-	a.OutsideMiB, a.UnclaimedMiB = max(0, a.OutsideMiB-mib), max(0, a.UnclaimedMiB-mib)
 }
 
 // memory fills in all but what the holders decide. A card with no account holds only their memory.

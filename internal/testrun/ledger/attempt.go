@@ -94,7 +94,7 @@ func (w *waiter) join(v *visit) error {
 
 // enqueue makes the wait known to others, if it is not yet.
 func (w *waiter) enqueue(v *visit) error {
-	if w.once || w.inQueue {
+	if w.inQueue {
 		return nil
 	}
 	_, err := w.files.save(v.folder, w.entry, &w.inbox)
@@ -107,7 +107,7 @@ func (w *waiter) prepareWait(v *visit, p *plan) outcome {
 		pause: pollPause(len(v.entries)), obstacles: func() string { return p.obstacles(w.entry) },
 		blocked: p.blockedByResidents(w.entry), wanted: p.wanted[w.id],
 	}
-	if poller := p.poller(w.entry); poller != nil && !w.once {
+	if poller := p.poller(w.entry); poller != nil {
 		if o.stopWatch = v.watch(poller.ID, w.inbox.wake); o.stopWatch != nil {
 			o.poller, o.pause = poller.ID, fallbackFactor*o.pause
 		}
@@ -122,7 +122,7 @@ func (w *waiter) wakeOthers(v *visit, p *plan, leaving bool) {
 	for _, other := range p.entries {
 		_, offered := p.offers[other.ID]
 		later := other.queued() && byTicket(w.entry, other) < 0
-		if later && (offered || w.lostCard || leaving && p.poller(other) == w.entry) || p.wanted[other.ID] && other != w.entry && !w.once {
+		if later && (offered || w.lostCard || leaving && p.poller(other) == w.entry) || p.wanted[other.ID] && other != w.entry {
 			v.send(other.ID, wakeUp)
 		}
 	}
@@ -154,9 +154,6 @@ func (w *waiter) take(v *visit, p *plan, made offer) (outcome, error) {
 	found := map[string]Memory{}
 	for _, h := range w.entry.Held {
 		found[h.UUID] = p.rooms[h.UUID].Memory
-		if a := p.accounts[h.UUID]; a != nil && before.Waiting() && h.UsedMiB != nil {
-			a.adopt(*h.UsedMiB)
-		}
 	}
 	_ = v.updateAccounts(nil) // The grant stands, and the next visit notes it too.
 	if !before.Waiting() {
@@ -183,11 +180,7 @@ func (e *Entry) accept(made offer, chosen []string, now time.Time) {
 		slices.SortFunc(rooms, func(a, b *room) int { return position(a) - position(b) })
 	}
 	for _, r := range rooms {
-		h := Holding{UUID: r.UUID, BaseMiB: r.OutsideMiB}
-		if own := e.card(r.UUID).OwnMiB; own > 0 {
-			h.UsedMiB, h.BaseMiB = &own, max(0, h.BaseMiB-own)
-		}
-		e.Held = append(e.Held, h)
+		e.Held = append(e.Held, Holding{UUID: r.UUID, BaseMiB: r.OutsideMiB})
 	}
 	e.resize(Size{BudgetsMiB: e.budgets(), Seconds: e.Seconds}, now)
 }

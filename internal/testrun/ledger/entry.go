@@ -91,9 +91,6 @@ func (e *Entry) heldCards() []Card {
 // queued reports whether the entry waits for cards or for more of them.
 func (e *Entry) queued() bool { return e.Waiting() || e.Growth != nil }
 
-// wholePool reports whether the requests nested in the entry have real, whole cards to divide.
-func (e *Entry) wholePool() bool { return e.Pool && e.exclusive() && e.Parent == "" }
-
 // resize gives the held cards their budgets, and restarts the expected duration.
 func (e *Entry) resize(to Size, now time.Time) {
 	e.setBudgets(to.BudgetsMiB)
@@ -117,7 +114,7 @@ func (e *Entry) valid() bool {
 	}
 	return e.Ticket > 0 && e.Count > 0 && e.Count <= len(e.Cards) &&
 		len(e.budgets()) == e.Count && plausible(e.BudgetMiB) && plausible(e.BudgetsMiB...) &&
-		!slices.ContainsFunc(e.Cards, func(c Card) bool { return !plausible(c.CapacityMiB, c.OwnMiB) }) &&
+		!slices.ContainsFunc(e.Cards, func(c Card) bool { return !plausible(c.CapacityMiB) }) &&
 		!slices.ContainsFunc(e.Held, func(h Holding) bool {
 			return !e.MayUse(h.UUID) || !plausible(h.BudgetMiB) || h.UsedMiB != nil && !plausible(*h.UsedMiB)
 		})

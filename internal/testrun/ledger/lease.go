@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Lease is a hold on cards. Exchange, Resize, TryResize and Release belong to one goroutine; the
+// Lease is a hold on cards. Exchange, Resize and Release belong to one goroutine; the
 // other methods may be called from any.
 type Lease struct {
 	ledger *Ledger
@@ -49,14 +49,6 @@ func newLease(ledger *Ledger) *Lease {
 
 // ID returns the value of LeaseVariable for the test.
 func (l *Lease) ID() string { return l.id }
-
-// Inside returns a ledger whose requests divide this lease. If that is a pool of whole cards, they
-// wait for draining memory and other programs just as outside it.
-func (l *Lease) Inside() *Ledger {
-	inside := *l.ledger
-	inside.Parent = l.id
-	return &inside
-}
 
 func (l *Lease) grant() grant {
 	l.mu.Lock()

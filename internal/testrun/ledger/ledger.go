@@ -41,7 +41,6 @@ const (
 var (
 	ErrNeverFits   = errors.New("the request can never fit")
 	ErrWaitTooLong = errors.New("gave up waiting for a GPU")
-	ErrBusy        = errors.New("no GPU has room now")
 	ErrWanted      = errors.New("the lease cannot grow, and must be given up")
 )
 
@@ -82,13 +81,6 @@ func (l *Ledger) Acquire(ctx context.Context, request Request, wait Wait) (*Leas
 		return nil, err
 	}
 	return lease, nil
-}
-
-// TryAcquire is Acquire without the wait. It fails with ErrBusy if the request does not fit now or
-// would delay a waiter, and keeps no place in the queue.
-func (l *Ledger) TryAcquire(ctx context.Context, request Request, wait Wait) (*Lease, error) {
-	wait.once = true
-	return l.Acquire(ctx, request, wait)
 }
 
 // SharedFile opens a file in the ledger's folder that every user can read and write, and creates it
@@ -143,13 +135,10 @@ func (l *Ledger) survey(ctx context.Context, cards []Card) (survey *Survey, sett
 		return nil, false, err
 	}
 	survey = &Survey{Entries: v.entries, Memory: map[string]Memory{}, ForeignMiB: map[string]int64{}}
-	var scope string
-	if parent := enclosing(v.entries, l.Parent); parent != nil {
-		if scope = parent.ID; !parent.wholePool() {
-			return survey, true, nil
-		}
+	if enclosing(v.entries, l.Parent) != nil {
+		return survey, true, nil
 	}
-	p := newPlan(v.entries, scope, v.accounts, v.now)
+	p := newPlan(v.entries, "", v.accounts, v.now)
 	for _, card := range cards {
 		memory := p.room(card).Memory
 		survey.Memory[card.UUID], survey.ForeignMiB[card.UUID] = memory, memory.DrainingMiB+memory.OutsideMiB

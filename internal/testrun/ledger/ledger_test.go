@@ -125,12 +125,15 @@ func (h *host) want(err, want error) {
 	}
 }
 
-// try returns nil, after checking that the error is ErrBusy, if the request has no room.
+// noWait gives up after the first decision.
+var noWait = Wait{Limit: time.Nanosecond}
+
+// try returns nil if the request has no room now.
 func (h *host) try(ledger *Ledger, request Request) *Lease {
 	h.t.Helper()
-	lease, err := ledger.TryAcquire(h.t.Context(), request, Wait{})
+	lease, err := ledger.Acquire(h.t.Context(), request, noWait)
 	if err != nil {
-		h.want(err, ErrBusy)
+		h.want(err, ErrWaitTooLong)
 		return nil
 	}
 	h.t.Cleanup(lease.Release)
@@ -179,7 +182,7 @@ func (h *host) passThrough(request Request, wait Wait) func() error {
 	}
 }
 
-func TestATryLeavesNothingAndDelaysNoWaiter(t *testing.T) {
+func TestARequestThatGivesUpLeavesNothingAndDelaysNoWaiter(t *testing.T) {
 	h := newHost(t)
 	holder := h.take(h.Ledger, h.onA(8000))
 	whole := h.queue(h.passThrough(h.onA(0), Wait{}))
@@ -193,10 +196,10 @@ func TestATryLeavesNothingAndDelaysNoWaiter(t *testing.T) {
 func TestALeaseGrowsAndShrinks(t *testing.T) {
 	h := newHost(t)
 	worker, other := h.take(h.Ledger, h.onA(1000)), h.take(h.Ledger, h.onA(8000))
-	h.want(worker.TryResize(t.Context(), Size{BudgetsMiB: []int64{8000}}), nil)
-	h.want(worker.TryResize(t.Context(), Size{BudgetsMiB: []int64{8001}}), ErrBusy)
-	h.want(worker.TryResize(t.Context(), Size{BudgetsMiB: []int64{16001}}), ErrNeverFits)
-	h.want(worker.TryResize(t.Context(), Size{BudgetsMiB: []int64{1, 1}}), ErrNeverFits)
+	h.want(worker.Resize(t.Context(), Size{BudgetsMiB: []int64{8000}}, noWait), nil)
+	h.want(worker.Resize(t.Context(), Size{BudgetsMiB: []int64{8001}}, noWait), ErrWaitTooLong)
+	h.want(worker.Resize(t.Context(), Size{BudgetsMiB: []int64{16001}}, noWait), ErrNeverFits)
+	h.want(worker.Resize(t.Context(), Size{BudgetsMiB: []int64{1, 1}}, noWait), ErrNeverFits)
 	expect(t, "alone beside another", worker.Alone(), false)
 
 	grown := h.queue(func() error { return worker.Resize(t.Context(), Size{}, Wait{}) })
@@ -229,37 +232,15 @@ func TestAnIdleLeaseLearnsThatItIsWanted(t *testing.T) {
 	h.want(<-whole, nil)
 }
 
-func TestMemoryOfAProcessOutsideTheHolderIsCountedOnce(t *testing.T) {
-	t.Run("taken before the lease", func(t *testing.T) {
-		h := newHost(t)
-		h.usedMiB.Store(6000)
-		expect(t, "refused", h.try(h.Ledger, h.onA(12000)) == nil, true)
-		h.cards[0].OwnMiB = 6000
-		h.take(h.Ledger, h.onA(12000))
-		h.until(func(s *Survey) bool { return s.Memory["a"].FreeMiB == 4000 })
-	})
-	t.Run("nested in a pool", func(t *testing.T) {
-		h := newHost(t)
-		pool := h.take(h.Ledger, Request{Cards: h.cards[:1], BudgetMiB: 8000, Pool: true})
-		test := h.take(pool.Inside(), h.onA(9000))
-		h.usedMiB.Store(7000)
-		test.Publish("a", 6000)
-		h.until(func(s *Survey) bool { return s.Memory["a"].OutsideMiB == 1000 && s.Memory["a"].FreeMiB == 7000 })
-	})
-}
-
-func TestTestsInAPoolOfWholeCardsWaitForLateMemory(t *testing.T) {
+func TestANestedLeaseThatOutlivesItsParentStillTakesMemory(t *testing.T) {
 	h := newHost(t)
-	pool := h.take(h.Ledger, Request{Cards: h.cards[:1], Pool: true})
-	expect(t, "others are kept out", h.try(h.Ledger, h.onA(1)) == nil, true)
-	first := h.take(pool.Inside(), h.onA(10000))
-	h.usedMiB.Store(9000)
-	first.Release()
-	expect(t, "refused", h.try(pool.Inside(), h.onA(10000)) == nil, true)
-	found := h.take(pool.Inside(), h.onA(5000)).Found("a")
-	expect(t, "left by the first", found.DrainingMiB+found.OutsideMiB, int64(9000))
-	h.usedMiB.Store(0)
-	h.take(pool.Inside(), h.onA(10000))
+	outer := h.take(h.Ledger, h.onA(1000))
+	inner := h.take(&Ledger{Folder: h.Folder, Used: h.Used, Parent: outer.ID()}, h.onA(1000))
+	h.usedMiB.Store(900)
+	inner.Publish("a", 900)
+	h.until(func(s *Survey) bool { return s.Entries[1].Held[0].UsedMiB != nil })
+	outer.Release()
+	expect(t, "refused", h.try(h.Ledger, h.onA(15500)) == nil, true)
 }
 
 func TestALostCardLeavesTheRequest(t *testing.T) {
@@ -275,20 +256,21 @@ func TestALostCardLeavesTheRequest(t *testing.T) {
 	}}
 	holder := h.take(sick, Request{Cards: h.cards})
 	expect(t, "cards", holder.Cards(), []string{"a", "b"})
-	lost := make(chan string, 1)
 	var lease *Lease
 	waiting := h.queue(func() (err error) {
-		lease, err = sick.Acquire(t.Context(), Request{Cards: h.cards, Count: 1}, Wait{Lost: func(uuid string, _ error) { lost <- uuid }})
+		lease, err = sick.Acquire(t.Context(), Request{Cards: h.cards, Count: 1}, Wait{})
 		return err
 	})
 	gone.Store(true)
-	expect(t, "lost", <-lost, "a")
+	h.until(func(s *Survey) bool { return !s.Entries[1].MayUse("a") })
 	holder.Release()
 	h.want(<-waiting, nil)
 	defer lease.Release()
 	expect(t, "cards", lease.Cards(), []string{"b"})
-	_, err := sick.Acquire(t.Context(), Request{Cards: h.cards, Count: 2}, Wait{})
-	h.want(err, errLost)
+	for _, both := range []int{2, 0} { // The second asks for all.
+		_, err := sick.Acquire(t.Context(), Request{Cards: h.cards, Count: both}, noWait)
+		h.want(err, errLost)
+	}
 }
 
 // A visit that does not end is what others see of a process that was suspended under the lock.

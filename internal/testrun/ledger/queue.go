@@ -54,7 +54,7 @@ func newPlan(all []*Entry, parent string, known accounts, now time.Time) *plan {
 	p := &plan{now: now, rooms: map[string]*room{}, offers: map[string]offer{}, wanted: map[string]bool{}}
 	p.entries = waitersAndHolders(all, parent, now)
 	// Inside a test's lease the accounts do not apply: that test's memory would count as outside.
-	if parent == "" || slices.ContainsFunc(all, func(e *Entry) bool { return e.ID == parent && e.wholePool() }) {
+	if parent == "" {
 		p.accounts = known
 	}
 	for _, e := range p.entries {

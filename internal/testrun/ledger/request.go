@@ -15,9 +15,6 @@ type Card struct {
 	UUID        string `json:"uuid"`
 	Label       string `json:"label"`        // for messages, such as "GPU 0"
 	CapacityMiB int64  `json:"capacity_mib"` // 0 when unknown: such a card is only given whole
-	// OwnMiB is memory that is in use already and will belong to the lease, such as the context of a
-	// process that is running. The request does not wait for it to go.
-	OwnMiB int64 `json:"own_mib,omitempty"`
 }
 
 // Request asks for cards.
@@ -33,8 +30,6 @@ type Request struct {
 	Seconds    float64 `json:"seconds,omitempty"` // expected duration; 0 when unknown
 	// InOrder takes the first candidates that have room, instead of those with the fewest tests.
 	InOrder bool `json:"in_order,omitempty"`
-	// Pool says that the holder uses no memory itself: the requests nested in the lease do.
-	Pool bool `json:"pool,omitempty"`
 
 	// ResidentMiB is how much memory other programs may keep on a card that is given whole. With 0 it
 	// is DefaultResidentMiB, or more if that memory stays for long and leaves room for PeakMiB.

@@ -54,12 +54,6 @@ func (l *Lease) Resize(ctx context.Context, to Size, wait Wait) error {
 	return nil
 }
 
-// TryResize is Resize without the wait. It fails with ErrBusy if the growth does not fit now or would
-// delay a waiter.
-func (l *Lease) TryResize(ctx context.Context, to Size) error {
-	return l.Resize(ctx, to, Wait{once: true})
-}
-
 // Wanted returns a channel that is closed when a waiter cannot start until this idle lease is
 // released. Each successful Resize makes a new channel.
 func (l *Lease) Wanted() <-chan struct{} {

@@ -84,11 +84,7 @@ func (r *room) foreign(n need) Memory {
 	if n.entry.BudgetsOnly {
 		return Memory{}
 	}
-	m := r.Memory
-	if own := n.entry.card(r.UUID).OwnMiB; n.entry.Waiting() {
-		m.OutsideMiB, m.ResidentMiB, m.lastingMiB = max(0, m.OutsideMiB-own), max(0, m.ResidentMiB-own), max(0, m.lastingMiB-own)
-	}
-	return m
+	return r.Memory
 }
 
 // heldMiB adds up the holders that pass a check, other than the need's own entry.

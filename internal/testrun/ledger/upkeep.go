@@ -105,7 +105,7 @@ func (u *upkeep) reportOverrun(v *visit) {
 // unattributed reports whether the lease shares real cards without knowing its own use.
 func (u *upkeep) unattributed() bool {
 	e := u.entry
-	return !e.BudgetsOnly && !e.Pool && (u.parent == nil || u.parent.Pool) && (!e.exclusive() || u.parent != nil && !u.parent.exclusive()) &&
+	return !e.BudgetsOnly && u.parent == nil && !e.exclusive() &&
 		slices.ContainsFunc(e.Held, func(h Holding) bool { return h.UsedMiB == nil })
 }
 

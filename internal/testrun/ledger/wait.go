@@ -35,10 +35,6 @@ type Wait struct {
 	Notice func(waited time.Duration, obstacles string)
 	// Choose picks count cards when more have room. They come best first, which is the default.
 	Choose func(uuids []string, count int) []string
-	// Lost is told of a card that cannot be read. The wait goes on for the other candidates.
-	Lost func(uuid string, err error)
-
-	once bool // fail with ErrBusy instead of waiting
 }
 
 // waiter is a lease while it waits for cards, or for more of their memory.
@@ -129,9 +125,7 @@ func (w *waiter) readCards(ctx context.Context) (map[string]reading, error) {
 		if !ok {
 			return readings, err
 		}
-		if w.Lost != nil {
-			w.Lost(lost.uuid, lost.error)
-		}
+		w.request.Count = w.entry.Count // A request for all the cards must not shrink unnoticed.
 		w.request.Cards = slices.DeleteFunc(slices.Clone(w.request.Cards), func(c Card) bool { return c.UUID == lost.uuid })
 		if w.lostCard = true; w.resolve() != nil {
 			return nil, lost.error
@@ -154,8 +148,6 @@ func (w *waiter) resolve() (err error) {
 func (w *waiter) giveUp(o outcome) error {
 	waited := time.Since(w.start)
 	switch {
-	case w.once:
-		return ErrBusy
 	case o.wanted:
 		return fmt.Errorf("%w: %s", ErrWanted, o.obstacles())
 	case w.Limit > 0 && waited >= w.Limit:
