@@ -77,6 +77,7 @@ func NewMachine(tb testing.TB, settings ...Setting) *Machine {
 	}
 	tb.Cleanup(func() { _ = os.RemoveAll(dir) })
 	m := machineAt(tb, dir)
+	tb.Cleanup(m.killSurvivors)
 	for _, setting := range settings {
 		m.settings = append(m.settings, string(setting))
 	}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // Patience is how long a helper waits for an event before it fails the test.
@@ -107,6 +109,17 @@ func (p *Process) stop() {
 	if !p.Ended() { // Afterwards its ID may be another's.
 		_ = syscall.Kill(-p.Cmd.Process.Pid, syscall.SIGKILL)
 		<-p.ended
+	}
+}
+
+// killSurvivors ends the machine's processes that have left their process groups, and so would outlive
+// a test that ends early. They are known by a setting that names this machine's own folder.
+func (m *Machine) killSurvivors() {
+	all, _ := procfs.AllProcs()
+	for _, proc := range all {
+		if env, _ := proc.Environ(); slices.Contains(env, "GPUCI_SIM_STATE="+m.driverFile("")) {
+			_ = syscall.Kill(proc.PID, syscall.SIGKILL)
+		}
 	}
 }
 

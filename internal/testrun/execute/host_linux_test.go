@@ -3,6 +3,8 @@ package execute
 import (
 	"context"
 	"errors"
+	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -71,6 +73,25 @@ func TestAFixturesServerLivesUntilCloseAndBlocksNobody(t *testing.T) {
 			t.Errorf("still on the card: %+v", live)
 		}
 	})
+}
+
+func TestADetachedWorkloadEndsWithItsMachine(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	t.Run("machine", func(t *testing.T) {
+		m := testenv.NewMachine(t)
+		cmd := m.Command(m.Workload, strings.Fields("[ detach touch="+m.Dir+"/left forever ] wait="+m.Dir+"/left forever")...)
+		cmd.ExtraFiles = []*os.File{writer}
+		m.Start(cmd)
+		m.Run(m.Command(m.Workload, "wait="+m.Dir+"/left")).Want(0)
+	})
+	_, _ = writer.Close(), reader.SetReadDeadline(time.Now().Add(testenv.Patience))
+	if _, err := io.ReadAll(reader); err != nil { // The pipe ends when the last process that inherited it has.
+		t.Error(err)
+	}
 }
 
 func TestAReservationKeepsTestsOff(t *testing.T) {
