@@ -29,6 +29,7 @@ const lockLimit = 5 * time.Second
 type checkup struct {
 	text   strings.Builder
 	failed bool
+	gVisor bool // it runs in that sandbox
 }
 
 func (c *checkup) line(level, topic, format string, args ...any) {
@@ -47,7 +48,10 @@ func (c *checkup) fail(topic string, err error) {
 // Doctor writes one line for each check. Its error asks for exit.NoAnswer if the driver does not
 // work, and for exit.No if something else would stop tests; warnings do not count.
 func Doctor(ctx context.Context, out io.Writer, options execute.Options) error {
-	c := new(checkup)
+	return (&checkup{gVisor: process.InGVisor()}).run(ctx, out, options)
+}
+
+func (c *checkup) run(ctx context.Context, out io.Writer, options execute.Options) error {
 	host := execute.Open(options)
 	driverErr := c.driver(ctx, host, options.ResidentMiB)
 	if driverErr != nil {
@@ -129,7 +133,7 @@ func (c *checkup) measurement(card *gpu.Device, version string) error {
 		c.warn("measurement", "GPU %d: there is no process list (%v), so no test is measured: give budgets by hand", card.Index, listErr)
 	case listErr != nil:
 		c.warn("measurement", "GPU %d: there is no process list (%v), so only runs alone are measured", card.Index, listErr)
-	case process.InGVisor():
+	case c.gVisor:
 		c.warn("measurement", "GPU %d: gVisor lists all of a sandbox's programs as one, so only runs alone are measured", card.Index)
 	case sample.ListingOf(version, process.InPIDNamespace()) != sample.Full:
 		c.warn("measurement", "GPU %d: drivers before 565 cannot tell tests apart in this PID namespace, so only runs alone are measured", card.Index)
@@ -165,7 +169,7 @@ func (c *checkup) ledger(ctx context.Context, l *ledger.Ledger) {
 	if strings.HasPrefix(path+"/", "/tmp/") {
 		c.warn("ledger", "Bazel's sandbox gives each test a /tmp of its own: choose a folder elsewhere")
 	}
-	if process.InGVisor() {
+	if c.gVisor {
 		c.warn("ledger", "gVisor keeps file locks private to each sandbox: give each sandbox cards and a ledger folder of its own")
 	} else if slices.ContainsFunc([]string{"/.dockerenv", "/run/.containerenv", "/var/run/secrets/kubernetes.io"}, exists) {
 		c.warn("ledger", "this is a container: every container that uses these cards must mount the same host folder at %s", path)
