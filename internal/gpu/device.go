@@ -109,12 +109,12 @@ func (c *Device) busID() string {
 
 // OneProcessOnly reports whether the card's compute mode refuses a second process.
 func (c *Device) OneProcessOnly() bool {
-	mode, err := call(c.driver, "nvmlDeviceGetComputeMode", c.device.GetComputeMode)
+	mode, err := insist(c.driver, "nvmlDeviceGetComputeMode", c.device.GetComputeMode)
 	return err == nil && mode == nvml.COMPUTEMODE_EXCLUSIVE_PROCESS
 }
 
 // Prohibited reports whether the card's compute mode refuses every process.
 func (c *Device) Prohibited() bool {
-	mode, err := call(c.driver, "nvmlDeviceGetComputeMode", c.device.GetComputeMode)
+	mode, err := insist(c.driver, "nvmlDeviceGetComputeMode", c.device.GetComputeMode)
 	return err == nil && mode == nvml.COMPUTEMODE_PROHIBITED
 }

@@ -61,7 +61,7 @@ func Open() (*Driver, error) {
 		}
 		d.timeout = timeout
 	}
-	d.version = sync.OnceValues(func() (string, error) { return call(d, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion) })
+	d.version = sync.OnceValues(func() (string, error) { return insist(d, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion) })
 	status, err := guard(d, "nvmlInit", func() nvml.Return {
 		status := nvml.Init()
 		for _, pause := range retryPauses {

@@ -133,7 +133,7 @@ func TestAnAttachedTreeHoldsTheDescendants(t *testing.T) {
 	if tree.Owner(child) != child || tree.Owner(os.Getpid()) != 0 || tree.Resident() <= 0 {
 		t.Errorf("owner %d, %d bytes", tree.Owner(child), tree.Resident())
 	}
-	if !tree.Overrides("A", "given") || tree.Overrides("A", "other") || tree.UsesCUDA() {
+	if !slices.Equal(tree.Settings("A"), []string{"other"}) || tree.UsesCUDA() {
 		t.Error("the tree sets A to other, and uses no CUDA")
 	}
 	if Attach(p.PID(), func(pid int) bool { return pid == child }).Owner(child) != 0 {

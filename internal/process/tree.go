@@ -124,11 +124,14 @@ func (t *Tree) UsesCUDA() bool {
 	return slices.ContainsFunc(t.members(), func(i info) bool { return hasLoadedCUDA(i.pid) })
 }
 
-// Overrides reports whether one of the tree's processes was started with another value for a
-// variable. It cannot see what a process has changed since.
-func (t *Tree) Overrides(name, value string) bool {
-	return slices.ContainsFunc(t.members(), func(i info) bool {
-		got, set := Getenv(environment(i.pid), name)
-		return set && got != value
-	})
+// Settings returns the values of a variable that the tree's processes were started with, each once
+// and sorted. It cannot see what a process has changed since.
+func (t *Tree) Settings(name string) (values []string) {
+	for _, member := range t.members() {
+		if value, set := Getenv(environment(member.pid), name); set {
+			values = append(values, value)
+		}
+	}
+	slices.Sort(values)
+	return slices.Compact(values)
 }

@@ -28,7 +28,8 @@ func ctestAllocation() []string {
 }
 
 // allocatedCards maps IDs, which are positions among the job's cards, to cards. CTest may put two
-// groups on one card, so it adds others if that leaves fewer than the test needs.
+// groups on one card, so it adds others if that leaves fewer than the test needs. If CTest chose a
+// card that cannot be used, it returns nil, which lets the test have any of the others.
 func allocatedCards(ids []string, job []*gpu.Device, needed int) ([]*gpu.Device, error) {
 	var cards []*gpu.Device
 	for _, id := range ids {
@@ -39,8 +40,11 @@ func allocatedCards(ids []string, job []*gpu.Device, needed int) ([]*gpu.Device,
 		}
 		cards = append(cards, job[position])
 	}
+	if slices.Contains(cards, nil) {
+		return nil, nil
+	}
 	for _, card := range job {
-		if len(cards) < needed && !slices.Contains(cards, card) {
+		if card != nil && len(cards) < needed && !slices.Contains(cards, card) {
 			cards = append(cards, card)
 		}
 	}

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/testrun/execute"
@@ -47,6 +49,11 @@ func (w *wrapper) wrap() process.Status {
 	result, err := host.Run(context.Background(), test)
 	w.gate.leave(result.Last())
 	w.save(result.Records)
+	if errors.Is(err, gpu.ErrLost) && test.Need.GPUs != 1 {
+		if working, _ := host.UsableCards(); len(working) > 0 && len(working) < cmp.Or(test.Need.GPUs, math.MaxInt) {
+			err = fmt.Errorf("%w; to run it on the %s left, give --fewer-gpus or set GPUCI_FEWER_GPUS=1", err, phrase.Plural(len(working), "card"))
+		}
+	}
 	if err != nil {
 		return w.fail(err)
 	}
@@ -86,7 +93,7 @@ func (w *wrapper) prepare() (*execute.Host, execute.Test, error) {
 	options.Deadline = w.bazel.deadline(test.Need.Seconds)
 	host := execute.Open(options)
 	if ids := ctestAllocation(); len(ids) > 0 && !w.nested && test.Need.Group != record.CPU {
-		job, err := host.Cards()
+		job, err := host.CardsByPosition()
 		if err != nil {
 			return nil, test, err
 		}
@@ -162,6 +169,7 @@ func (w *wrapper) save(records []*record.Record) {
 // fail reports an error and returns the status that stands for it.
 func (w *wrapper) fail(err error) process.Status {
 	if caught, ok := errors.AsType[*execute.SignalError](err); ok {
+		time.AfterFunc(time.Second, func() { process.Raise(caught.Signal) }) // Nobody may be reading standard error.
 		w.say(err.Error())
 		return process.Killed(caught.Signal)
 	}

@@ -2,6 +2,7 @@ package execute
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -44,16 +45,20 @@ func (r *run) attempt(ctx context.Context) error {
 	}
 	resident := make(chan int64, 1)
 	go func() { resident <- sample.PeakResident(p.Resident, p.Done()) }()
-	mask, _ := process.Getenv(command.Env, gpu.MaskVariable)
-	watch.follow(p, mask)
+	watch.follow(p)
 	r.test.notify(Event{Kind: Started, Cards: r.cards})
 
 	status := r.supervise(ctx, p, watch.failed(), rec)
 	rec.Seconds = time.Since(rec.Start).Seconds()
 	rec.Neighbours = r.neighbours()
 	kept := r.cleanUp(p, rec)
-	p.Close()
-	if err = watch.finish(rec, kept); err != nil {
+	err = r.unlessStuck(func() error {
+		p.Close()
+		return watch.finish(rec, kept)
+	})
+	if _, stuck := errors.AsType[*SignalError](err); stuck {
+		return err
+	} else if err != nil {
 		rec.Interrupted, rec.MachineFault = true, err.Error()
 	}
 
@@ -100,7 +105,8 @@ func (r *run) supervise(ctx context.Context, p *process.Process, failed <-chan s
 		case <-p.Done():
 			return p.Wait()
 		case sig := <-r.test.Signals:
-			rec.Interrupted = rec.Interrupted || process.AsksToEnd(sig)
+			r.noteSignal(sig)
+			rec.Interrupted = r.ending != nil
 			p.Signal(sig)
 			continue
 		case <-timeout:

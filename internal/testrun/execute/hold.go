@@ -2,6 +2,7 @@ package execute
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -56,10 +57,15 @@ func (h *Hold) acquire(ctx context.Context) (err error) {
 	if h.test.Pool != nil {
 		return h.test.Pool.admit(h)
 	}
-	if h.request, err = h.host.request(h.machine, h.test); err != nil {
-		return err
+	for {
+		if h.request, err = h.host.request(h.machine, h.test); err != nil {
+			return err
+		}
+		// A card that is lost during the wait is left out of the next request.
+		if err = h.take(ctx); !h.host.options.FewerGPUs || !errors.Is(err, gpu.ErrLost) {
+			return err
+		}
 	}
-	return h.take(ctx)
 }
 
 // take waits for the request's cards. It gives up any that it has, and keeps its place in the queue.

@@ -62,6 +62,22 @@ func (h *Host) UsableCards() ([]*gpu.Device, error) {
 	return m.healthy(m.cards, min(1, len(m.cards)))
 }
 
+// CardsByPosition returns an entry for each card that the job's CUDA_VISIBLE_DEVICES names. It is nil
+// for a card that is not among UsableCards, so that the others keep their positions.
+func (h *Host) CardsByPosition() ([]*gpu.Device, error) {
+	usable, err := h.UsableCards()
+	if err != nil {
+		return nil, err
+	}
+	cards := slices.Clone(h.opened.Load().listed)
+	for i, card := range cards {
+		if !slices.Contains(usable, card) {
+			cards[i] = nil
+		}
+	}
+	return cards, nil
+}
+
 // Faults lists the job's cards that have failed so far. It does not load the driver.
 func (h *Host) Faults() []*gpu.CardError {
 	m := h.opened.Load()

@@ -17,6 +17,7 @@ import (
 type machine struct {
 	version    string
 	cards      []*gpu.Device // one that could not be opened has Err set
+	listed     []*gpu.Device // the same, and those that are left out
 	numbered   bool          // see gpu.Job
 	prohibited int           // cards left out because of their compute mode
 	unshared   map[*gpu.Device]bool
@@ -36,8 +37,8 @@ func openMachine(sharedFile func(name string) (*os.File, error)) (*machine, erro
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{numbered: job.Numbered, unshared: map[*gpu.Device]bool{}}
-	if m.version, err = driver.Version(); gpu.IsFailure(err) {
+	m := &machine{listed: job.Cards, numbered: job.Numbered, unshared: map[*gpu.Device]bool{}}
+	if m.version, err = driver.Version(); errors.Is(err, gpu.ErrHung) {
 		return nil, err
 	}
 	for _, card := range job.Cards {

@@ -63,6 +63,7 @@ func (h *Host) candidates(m *machine, test *Test, count int) ([]*gpu.Device, int
 	if len(cards) == 0 {
 		return nil, 0, m.noCards()
 	}
+	// A test that gets fewer cards than it asks for may skip itself and pass, so that takes FewerGPUs.
 	needed := min(cmp.Or(count, len(cards)), len(cards))
 	if h.options.FewerGPUs {
 		needed = 1

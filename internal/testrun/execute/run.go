@@ -45,7 +45,8 @@ type run struct {
 	*Hold
 	asked   time.Time // when the latest wait began
 	rewind  func() bool
-	retried bool // it has been given its cards alone
+	retried bool         // it has been given its cards alone
+	ending  *SignalError // set once a signal has asked the test to end
 	result  Result
 }
 
@@ -54,6 +55,9 @@ func (r *run) await(ctx context.Context, wait func(context.Context) error) error
 	if r.test.Need.Group == record.CPU {
 		return nil
 	}
+	if r.ending != nil {
+		return r.ending
+	}
 	return untilSignal(ctx, r.test.Signals, wait)
 }
 
@@ -61,7 +65,8 @@ func (r *run) mayRetry() bool {
 	return !r.host.options.NoRetry && !r.test.NoRetry && r.test.Pool == nil
 }
 
-// voidLast announces that the last attempt gives no verdict, and reports false if it has to.
+// voidLast announces that the last attempt gives no verdict. It reports false instead if the test
+// cannot be run again.
 func (r *run) voidLast(failure, next string) bool {
 	if !r.rewind() {
 		r.test.notify(Event{Kind: Warning, Message: failure + "; it cannot be run again, because it has consumed its input"})
@@ -95,6 +100,9 @@ func (r *run) retryAlone(ctx context.Context) (bool, error) {
 	// No card smaller than those on which it has just failed.
 	smallest := smallestCapacity(r.cards)
 	r.request.Cards = slices.DeleteFunc(r.request.Cards, func(c ledger.Card) bool { return c.CapacityMiB < smallest })
+	if len(r.result.Last().Neighbours) > 0 { // It is rid of them, and need not outwait a resident that it fits beside.
+		r.request.PeakMiB = max(r.request.PeakMiB, r.request.BudgetMiB)
+	}
 	r.request.BudgetMiB, r.request.BudgetsMiB, r.retried = 0, nil, true
 	err := r.await(ctx, r.take)
 	// By now the neighbours have ended, and have said all that they know.

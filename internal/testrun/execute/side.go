@@ -2,7 +2,10 @@ package execute
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpuci/gpuci/internal/gpu"
@@ -22,6 +25,8 @@ const (
 // sideWatch looks for a test on cards that it does not hold: all the job's for a cpu test, and the
 // others for one that may have escaped. The test neither waits for those cards nor fails with them.
 type sideWatch struct {
+	strayMask atomic.Bool // see suspect.namesOtherCards
+
 	mu      sync.Mutex
 	machine *machine
 	cards   []*gpu.Device
@@ -29,6 +34,7 @@ type sideWatch struct {
 	closed  bool
 }
 
+// begin replaces any cards that were being watched.
 func (s *sideWatch) begin(m *machine, cards []*gpu.Device, tree *process.Tree) {
 	if cards, _ = m.healthy(cards, 0); len(cards) == 0 {
 		return
@@ -42,6 +48,9 @@ func (s *sideWatch) begin(m *machine, cards []*gpu.Device, tree *process.Tree) {
 	if s.closed {
 		session.Close()
 		return
+	}
+	if s.session != nil {
+		s.session.Close()
 	}
 	s.machine, s.cards, s.session = m, cards, session
 	session.Attach(tree)
@@ -78,13 +87,21 @@ func (s *sideWatch) state() (closed, found bool) {
 	return s.closed, s.session != nil && s.session.Seen()
 }
 
-func (s *sideWatch) close() {
+// pause stops reading the cards until the next begin.
+func (s *sideWatch) pause() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.session != nil {
 		s.session.Close()
+		s.session = nil
 	}
-	s.session, s.closed = nil, true
+}
+
+func (s *sideWatch) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.pause()
 }
 
 // suspect is a test that might ignore its device mask.
@@ -92,54 +109,84 @@ type suspect struct {
 	tree    *process.Tree
 	cards   []*gpu.Device
 	session *sample.Session // of its own cards
-	mask    string          // as it was given; empty if unknown
+	masked  bool            // its first process was started with a mask of those cards
 	// learning says that the run may decide the test's group, so that a false zero would do harm.
 	learning bool
 }
 
-// lookForEscape watches the other cards for a test that has loaded CUDA and is on none of its own. It
-// returns when the test shows up on either. Opening cards outside the job is slow, so that is done only
-// for a test that is being learnt, or one of whose processes was started with another mask.
+// namesOtherCards reports whether one of the test's processes was started with a mask that goes beyond
+// the test's cards. A launcher that divides those among its processes does not count.
+func (t *suspect) namesOtherCards() bool {
+	return t.masked && slices.ContainsFunc(t.tree.Settings(gpu.MaskVariable), func(mask string) bool {
+		return slices.ContainsFunc(strings.Split(mask, ","), func(entry string) bool {
+			entry = strings.TrimSpace(entry)
+			_, notIndex := strconv.ParseUint(entry, 10, 32)
+			namesCard := notIndex == nil || strings.HasPrefix(entry, "GPU-") || strings.HasPrefix(entry, "MIG-")
+			return namesCard && len(gpu.Visible(t.cards, entry)) == 0
+		})
+	})
+}
+
+// lookForEscape watches the other cards for a test that has loaded CUDA, and either names those cards
+// in a mask or stays off its own. It returns once it needs no more evidence, or the watch is closed.
 func (s *sideWatch) lookForEscape(m *machine, test suspect) {
 	var loaded time.Time
-	begun := false
-	for pause := 25 * time.Millisecond; m.meter.Listing != sample.HostIDs; pause = min(pause*3/2, time.Second) {
+	watching := false
+	for pause := 25 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
 		time.Sleep(pause)
 		switch closed, found := s.state(); {
 		case closed || found:
 			return
-		case test.session.Seen():
-			s.close()
+		case test.namesOtherCards() && test.tree.UsesCUDA():
+			s.strayMask.Store(true)
+			s.watchOthers(m, test, true)
 			return
-		case begun || loaded.IsZero() && !test.tree.UsesCUDA():
-			continue
-		case loaded.IsZero():
-			loaded = time.Now()
-		}
-		overrides := test.mask != "" && test.tree.Overrides(gpu.MaskVariable, test.mask)
-		if begun = overrides || time.Since(loaded) > escapeAfter; begun {
-			others := slices.DeleteFunc(slices.Clone(m.cards), func(c *gpu.Device) bool { return slices.Contains(test.cards, c) })
-			if overrides || test.learning {
-				others = append(others, m.outside()...)
+		case test.session.Seen():
+			if s.pause(); !test.masked {
+				return
 			}
-			s.begin(m, others, test.tree)
+		case loaded.IsZero():
+			if test.tree.UsesCUDA() {
+				loaded = time.Now()
+			}
+		case !watching && time.Since(loaded) > escapeAfter:
+			watching = true
+			s.watchOthers(m, test, test.learning)
 		}
 	}
 }
 
-// noteEscape takes the figures out of the record of a test that was found on other cards.
-func (s *sideWatch) noteEscape(rec *record.Record) {
-	if _, found := s.state(); !found {
+// watchOthers watches the job's other cards, and if asked those outside the job, which are slow to open.
+func (s *sideWatch) watchOthers(m *machine, test suspect, outside bool) {
+	if m.meter.Listing == sample.HostIDs { // No list would show the test.
 		return
 	}
-	if seen := s.report(); seen != nil {
-		for _, card := range seen.Cards {
-			if card.Touched {
-				rec.Escaped = append(rec.Escaped, card.UUID)
+	others := slices.DeleteFunc(slices.Clone(m.cards), func(c *gpu.Device) bool { return slices.Contains(test.cards, c) })
+	if outside {
+		others = append(others, m.outside()...)
+	}
+	s.begin(m, others, test.tree)
+}
+
+// noteEscape takes the figures out of the record of a test that was found on other cards. It does the
+// same for one that named them and was seen nowhere, since the lists may have missed it.
+func (s *sideWatch) noteEscape(rec *record.Record) {
+	switch _, found := s.state(); {
+	case found:
+		rec.Distrust = "it used a card that it was not given"
+		if seen := s.report(); seen != nil {
+			for _, card := range seen.Cards {
+				if card.Touched {
+					rec.Escaped = append(rec.Escaped, card.UUID)
+				}
 			}
 		}
+	case s.strayMask.Load() && rec.CardsTouched() == 0:
+		rec.Distrust = "it set " + gpu.MaskVariable + " to a card that it was not given"
+	default:
+		return
 	}
-	rec.Method, rec.Distrust = record.Unmeasured, "it used a card that it was not given"
+	rec.Method = record.Unmeasured
 	for i := range rec.Cards {
 		rec.Cards[i].PeakMiB = nil
 	}

@@ -52,7 +52,7 @@ type Test struct {
 	Passed func(process.Status) bool
 	// KeepChildren lets processes outlive the test, as a fixture's server does, until Host.Close.
 	KeepChildren bool
-	// Signals are passed on to the test's process group. One that arrives during a wait ends it.
+	// Signals are passed on to the test's process group. One that arrives during a wait ends that wait.
 	Signals <-chan os.Signal
 	// Notify is called on the goroutine of Run.
 	Notify func(Event)

@@ -13,11 +13,14 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/ledger"
 )
 
-// SignalError says that a signal ended a wait for cards.
-type SignalError struct{ Signal syscall.Signal }
+// SignalError says that a signal ended a wait.
+type SignalError struct {
+	Signal  syscall.Signal
+	awaited string
+}
 
 func (e *SignalError) Error() string {
-	return process.SignalName(e.Signal) + " while waiting for a GPU"
+	return process.SignalName(e.Signal) + " while waiting for " + cmp.Or(e.awaited, "a GPU")
 }
 
 func (h *Host) wait(test *Test) ledger.Wait {
@@ -60,6 +63,34 @@ func untilSignal(ctx context.Context, signals <-chan os.Signal, wait func(contex
 	cancel(nil)
 	watching.Wait()
 	return cmp.Or(caught, err)
+}
+
+// noteSignal remembers a request to end, so that no further attempt follows it.
+func (r *run) noteSignal(sig os.Signal) {
+	if number, ok := sig.(syscall.Signal); ok && process.AsksToEnd(sig) {
+		r.ending = &SignalError{Signal: number}
+	}
+}
+
+// unlessStuck does the work that follows a test's end, which a hung driver or a full output pipe can
+// block. Once a signal has asked the test to end, it abandons that work after stopGrace.
+func (r *run) unlessStuck(work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	var limit <-chan time.Time
+	for {
+		if r.ending != nil && limit == nil {
+			limit = time.After(stopGrace)
+		}
+		select {
+		case err := <-done:
+			return err
+		case sig := <-r.test.Signals:
+			r.noteSignal(sig)
+		case <-limit:
+			return &SignalError{Signal: r.ending.Signal, awaited: "the driver, or for the test's output to be read"}
+		}
+	}
 }
 
 // interruptible abandons a call when the context ends: loading a driver can take a minute.

@@ -32,12 +32,12 @@ func (r *run) watchCards() (w *watch, err error) {
 	return w, err
 }
 
-func (w *watch) follow(p *process.Process, mask string) {
+func (w *watch) follow(p *process.Process) {
 	switch {
 	case w.session != nil:
 		w.session.Attach(p)
 		go w.side.lookForEscape(w.machine, suspect{
-			tree: &p.Tree, cards: w.cards, session: w.session, mask: mask, learning: w.group() == record.Exclusive,
+			tree: &p.Tree, cards: w.cards, session: w.session, masked: true, learning: w.group() == record.Exclusive,
 		})
 	case !w.host.options.HideGPU && w.test.Lent == nil:
 		go func() {

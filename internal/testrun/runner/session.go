@@ -2,12 +2,14 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/testrun/execute"
 	"github.com/gpuci/gpuci/internal/testrun/report"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
@@ -63,6 +65,9 @@ func ReserveForListing(host *execute.Host, note func(string)) func(context.Conte
 		}
 		const name = "pytest's collection"
 		hold, err := host.Hold(ctx, execute.Test{Name: name, Cards: cards, Notify: func(e execute.Event) { note(name + ": " + e.Message) }})
+		if errors.Is(err, gpu.ErrLost) { // The next try leaves that card out.
+			return ReserveForListing(host, note)(ctx, base)
+		}
 		if err != nil {
 			return nil, nil, exit.With(exit.NoAnswer, err)
 		}

@@ -115,6 +115,68 @@ func TestATestThatEscapesItsCardIsNotRecordedAsUsingNone(t *testing.T) {
 	}
 }
 
+func TestAnEscapeIsFoundBesideUseOfTheTestsOwnCard(t *testing.T) {
+	r := newRig(t)
+	const script = `"$WORKLOAD" alloc=1GiB wait="$DIR/end" & "$WORKLOAD" wait="$DIR/go"; CUDA_VISIBLE_DEVICES=1 "$WORKLOAD" alloc=6GiB hold=4s touch="$DIR/end"; wait`
+	test := r.Start(r.shell("t", "--memory 2GiB", script))
+	r.published("t", 1152)
+	r.write(r.path("go"), "")
+	test.Wait().Want(0)
+	r.equal("escaped to", r.onlyRecord("t").Escaped, r.UUIDs()[1:])
+}
+
+func TestAnEscapeThatNoListShowsIsNotRecordedAsUsingNone(t *testing.T) {
+	for mask, want := range map[string]record.Method{"1": record.Unmeasured, "0": record.ByDevice} { // It is given card 0.
+		t.Run(mask, func(t *testing.T) {
+			r := newRig(t, testenv.HiddenProcesses)
+			r.Run(r.shell("t", "--gpus 1", `CUDA_VISIBLE_DEVICES=`+mask+` "$WORKLOAD" alloc=6GiB hold=2s`)).Want(0)
+			r.equal("method", r.onlyRecord("t").Method, want)
+		})
+	}
+}
+
+func TestCTestsChoiceSurvivesACardThatCannotBeUsed(t *testing.T) {
+	r := newRig(t, testenv.Cards("16GiB:prohibited", "3x16GiB"))
+	uuids := r.UUIDs()
+	r.SetFaults(testenv.Lost(1))
+	for id, want := range []int{2, 2, 2, 3} {
+		given := r.cardsGiven("--memory 1GiB", "CTEST_RESOURCE_GROUP_COUNT=1", fmt.Sprintf("CTEST_RESOURCE_GROUP_0_GPUS=id:%d,slots:1", id))
+		r.equal(fmt.Sprint("for id ", id), given, uuids[want:want+1])
+	}
+}
+
+func TestAWaiterForAllCardsRunsOnFewerOnlyIfAllowed(t *testing.T) {
+	r := newRig(t)
+	holder := r.Start(with(r.wrap("holder", "", "context print=holding wait"), "CUDA_VISIBLE_DEVICES=1"))
+	holder.Expect("holding")
+	all, fewer := r.queue("all", r.wrap("all", "", "context")), r.queue("fewer", r.wrap("fewer", "--fewer-gpus", "context"))
+	r.SetFaults(testenv.Lost(0))
+	r.says(all.Wait().Want(125).Stderr, "the GPU is lost", "on the 1 card left, give --fewer-gpus")
+	finish(holder)
+	r.says(fewer.Wait().Want(0).Stderr, "a card of this machine has failed")
+	r.equal("cards", r.Record().Cards("fewer"), []int{1})
+}
+
+func TestASignalEndsAWrapperThatIsStuckAfterItsTest(t *testing.T) {
+	t.Run("in the driver", func(t *testing.T) {
+		r := newRig(t, oneCard, "GPUCI_NVML_TIMEOUT=1h")
+		test := r.hold("t", "", "context")
+		r.SetFaults(testenv.Hang("nvml"))
+		test.Signal(syscall.SIGTERM)
+		r.equal("signal", test.Wait().Signal, syscall.SIGTERM)
+	})
+	t.Run("on its output", func(t *testing.T) {
+		r := newRig(t, oneCard)
+		r.must(syscall.Mkfifo(r.path("unread"), 0o600))
+		// That is more than one pipe holds, and less than two do.
+		wrapped := r.shell("t", "--memory 1GiB", `head -c 100000 /dev/zero; "$WORKLOAD" touch="$DIR/written" forever`)
+		test := r.Start(with(r.Command("sh", append([]string{"-c", `exec "$@" 1<>"$DIR/unread" 2>&1`, "sh"}, wrapped.Args...)...), wrapped.Env...))
+		r.Run(r.Command(r.Workload, "wait="+r.path("written"))).Want(0)
+		test.Signal(syscall.SIGTERM)
+		r.equal("signal", test.Wait().Signal, syscall.SIGTERM)
+	})
+}
+
 func TestOnlyTheFirstJobOnAHostOpensOtherJobsCards(t *testing.T) {
 	r := newRig(t, "GPUCI_NVML_TIMEOUT=5s")
 	r.Run(with(r.wrap("first", "", "context"), "CUDA_VISIBLE_DEVICES=0")).Want(0)
@@ -153,15 +215,16 @@ func TestWrappersShareOneReaderAndOutliveIt(t *testing.T) {
 }
 
 func TestOnePassingErrorIsNoFailure(t *testing.T) {
-	for _, call := range []string{"nvmlInit", "nvmlDeviceGetHandle", "nvmlDeviceGetUUID", "nvmlDeviceGetMemoryInfo", "nvmlDeviceGetCompute"} {
+	for _, call := range []string{"nvmlInit", "nvmlDeviceGetHandle", "nvmlDeviceGetUUID", "nvmlDeviceGetMemoryInfo", "nvmlDeviceGetCompute", "nvmlSystemGetDriverVersion"} {
 		t.Run(call, func(t *testing.T) {
 			r := newRig(t, oneCard)
 			r.SetFaults(testenv.Fail(call, 999).Times(1))
 			test := r.hold("t", "", "alloc=1GiB"+seen)
 			r.SetFaults(testenv.Fail(call, 15).Times(1)) // NVML_ERROR_GPU_IS_LOST
 			finish(test)
-			peak, _ := r.onlyRecord("t").PeakMiB()
-			r.equal("peak", peak, int64(1152))
+			rec := r.onlyRecord("t")
+			peak, _ := rec.PeakMiB()
+			r.equal("peak, and whether the driver is known", []any{peak, rec.Driver != ""}, []any{int64(1152), true})
 		})
 	}
 }

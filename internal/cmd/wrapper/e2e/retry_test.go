@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
@@ -38,6 +39,17 @@ func TestAVictimIsRunAgainAloneAndTheHogIsNamed(t *testing.T) {
 	}
 	records := r.records("victim")
 	r.equal("attempts", []any{records[0].Retried, records[0].Passed, records[1].Group, records[1].Passed}, []any{true, false, record.Exclusive, true})
+}
+
+func TestTheRetryDoesNotOutwaitAResidentThatTheTestFitsBeside(t *testing.T) {
+	r := newRig(t, oneCard)
+	r.SetFaults(testenv.Resident("10GiB"))
+	neighbour := r.hold("neighbour", "--memory 1GiB", "context")
+	test := r.Start(r.shell("t", "--memory 2GiB", `echo CUDA out of memory; exit 3`))
+	test.Expect("running it once more, alone")
+	r.until("it waits with its budget as its peak", func() bool { return r.entry("t").Waiting() && r.entry("t").PeakMiB == 2048 })
+	test.Kill() // The ledger's tests show that such a request starts after 20 s.
+	finish(neighbour)
 }
 
 func TestOnlyExhaustionBesideANeighbourIsRetried(t *testing.T) {
