@@ -152,6 +152,13 @@ func TestAMaskThatCUDARefusesNeverPasses(t *testing.T) {
 	}
 }
 
+func TestAJobWithoutGPUsOnlyGetsAWarning(t *testing.T) {
+	m := newMachine(t)
+	for _, mask := range []string{"", "-1", "NoDevFiles"} {
+		m.want(exit.OK, "warning no-visible-device []", "", "CUDA_VISIBLE_DEVICES="+mask)
+	}
+}
+
 func TestMIGInstancesHaveTheHealthOfTheirCard(t *testing.T) {
 	m := newMachine(t, testenv.Cards("40GiB:mig=3"))
 	wantText(t, m.run(exit.OK, "--strict").Stdout, "Checked 1 GPU ")
@@ -208,6 +215,14 @@ func TestTheBandwidthTestJoinsTheVerdict(t *testing.T) {
 	m := newMachine(t, testenv.Cards("160MiB:bandwidth=40:l2=16KiB"))
 	m.SetFaults("flip offset=4KiB", testenv.RemapPending)
 	wantText(t, m.run(exit.Corrupt, "--bandwidth").Stdout, "[wrong-data]", "[remap-pending]", ": corrupt. Checked 1 GPU, their bandwidth")
+}
+
+func TestTheBandwidthTestDoesNotExcuseAMissingNVML(t *testing.T) {
+	needKernels(t)
+	t.Parallel()
+	m := newMachine(t, testenv.Cards("160MiB:bandwidth=40:l2=16KiB"))
+	m.SetFaults(testenv.Fail("nvmlInit", 18))
+	wantText(t, m.run(exit.NoAnswer, "--bandwidth").Stdout, "error [no-driver]")
 }
 
 func TestTheGuidesCommandsWork(t *testing.T) {

@@ -16,7 +16,6 @@ import (
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/gpu/health"
 	"github.com/gpuci/gpuci/internal/gpu/inventory"
-	"github.com/gpuci/gpuci/internal/gpu/links"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/topology/env"
 	"github.com/gpuci/gpuci/internal/topology/live"
@@ -44,7 +43,7 @@ func inspect(expected health.Expected) *report {
 	r := &report{Version: document.Version, Tool: exit.Version}
 	r.Host, _ = os.Hostname() // The name only labels the output.
 	devices, nvmlErr := r.listCards()
-	job := live.Check(describe(devices))
+	job := live.Check(cardsOf(devices))
 	r.Process, r.ofEnvironment = job.Processes[0], job.Findings
 
 	uuids, cudaErr := platform.StartCUDA()
@@ -63,8 +62,7 @@ func inspect(expected health.Expected) *report {
 // maskExplains reports whether the findings already account for CUDA's failure to start, because the
 // device mask allows no card. A warning is enough only for a mask that hides the cards on purpose.
 func maskExplains(devices []*gpu.Device, findings finding.List) bool {
-	mask := os.Getenv(gpu.MaskVariable)
-	onPurpose := mask == "" || mask == "-1"
+	onPurpose := env.HidesEveryGPU(os.Getenv(gpu.MaskVariable))
 	return len(devices) > 0 && len(gpu.Allowed(devices)) == 0 && slices.ContainsFunc(findings, func(f finding.Finding) bool {
 		return f.Variable == gpu.MaskVariable && (f.Severity == finding.Error || onPurpose)
 	})
@@ -79,25 +77,25 @@ func (r *report) listCards() ([]*gpu.Device, error) {
 	return driver.Cards()
 }
 
-// describe returns the cards and their links. The links are nil if a card does not answer, which
-// the survey of their health reports.
-func describe(devices []*gpu.Device) (cards []inventory.Card, matrix *links.Matrix) {
+func cardsOf(devices []*gpu.Device) (cards []inventory.Card) {
 	for _, device := range devices {
 		cards = append(cards, device.Card)
 	}
-	if len(devices) > 0 {
-		matrix, _ = gpu.Links(devices)
-	}
-	return cards, matrix
+	return cards
 }
 
 // measure runs the bench. The bench judges the cards' health again, after a load, so its findings
-// replace the earlier ones.
+// replace the earlier ones. It only warns of a missing NVML, so that error is kept.
 func (r *report) measure(ctx context.Context, options bandwidth.Options) (err error) {
 	if r.Bandwidth, err = platform.Measure(ctx, options); err != nil {
 		return err
 	}
-	r.Machine, r.ofMachine = r.Bandwidth.Machine, r.Bandwidth.Shared()
+	isNoDriver := func(f finding.Finding) bool { return f.Code == finding.NoDriver }
+	findings := r.Bandwidth.Shared()
+	if i := slices.IndexFunc(r.ofMachine, isNoDriver); i >= 0 && !slices.ContainsFunc(findings, isNoDriver) {
+		findings = append(findings, r.ofMachine[i])
+	}
+	r.Machine, r.ofMachine = r.Bandwidth.Machine, findings
 	return nil
 }
 

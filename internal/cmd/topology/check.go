@@ -125,7 +125,7 @@ func (o *checkOptions) job(command *cobra.Command, args []string) (job placement
 
 func (o *checkOptions) addEnvironment(job *placement.Job, file *jobfile.File) (err error) {
 	o.env.options.PaddleMode = cmp.Or(o.env.options.PaddleMode, file.PaddleMode)
-	o.env.options.World = job.Layout.World
+	o.env.options.World, o.env.options.Prologue = job.Layout.World, job.Layout.StartsOwnRanks()
 	switch {
 	case o.self:
 		return o.addSelf(job)
@@ -140,7 +140,7 @@ func (o *checkOptions) addEnvironment(job *placement.Job, file *jobfile.File) (e
 // addSelf adds this process's environment, and with --live checks it against this machine.
 func (o *checkOptions) addSelf(job *placement.Job) (err error) {
 	if o.machines.live {
-		o.env.options.Hardware = live.Hardware(o.machines.liveCards, job.Machines[0].Links)
+		o.env.options.Hardware = live.Hardware(o.machines.liveCards)
 	}
 	if job.Environment, err = o.env.read(nil); err != nil {
 		return err

@@ -70,3 +70,14 @@ func TestPublicReports(t *testing.T) {
 		})
 	}
 }
+
+func TestOneProcessMayDriveSeveralGPUs(t *testing.T) {
+	inFolder(t, map[string]string{
+		"jax":    dumps("COORDINATOR_ADDRESS=n0:6666 NUM_PROCESSES=2", "PROCESS_ID=0", "PROCESS_ID=1"),
+		"server": "CUDA_VISIBLE_DEVICES=0,1,2,3\n",
+	})
+	run(t, 0, "check --strict --framework devicemesh --sizes dp=2,tp=8 --env-file jax")
+	run(t, 1, "check --framework devicemesh --sizes dp=1 --env-file jax")
+	run(t, 0, "check --strict --framework vllm --sizes tp=4 --env-file server")
+	run(t, 1, "check --framework megatron --sizes tp=4 --env-file server")
+}

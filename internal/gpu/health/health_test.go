@@ -58,6 +58,9 @@ func TestLinksAreJudgedAgainstSiblings(t *testing.T) {
 		"cards with no bridges":  {machineOf("A100 PCIe", direct(12), direct(12)), ""},
 		"a bridged pair and one": {machineOf("A100 PCIe", direct(0, 0, 12), direct(0, 12), direct(12)), ""},
 		"a loose bridge":         {machineOf("A100 PCIe", direct(0, 0, 12), direct(0, 12), direct(4, 0, 0, 0, 8), direct(4, 0, 0, 8)), "error nvlink-down [2], error nvlink-down [3]"},
+		"a lone pair's bridge":   {machineOf("A100 80GB PCIe", direct(4, 0, 8), direct(4, 8)), "warning nvlink-down [0], warning nvlink-down [1]"},
+		"a bridged H100":         {machineOf("H100 NVL", direct(6, 0, 12), direct(6, 12)), ""},
+		"a wide bridge and one":  {machineOf("H200 NVL", direct(0, 0, 6, 6, 6), direct(0, 6, 0, 6, 6), direct(0, 6, 6, 0, 6), direct(0, 6, 6, 6), direct(18)), ""},
 		"half of a V100 board":   {machineOf("V100-SXM2", direct(2, 0, 1, 1, 2), direct(2, 1, 0, 2, 1), direct(1, 1, 2, 0, 2), direct(1, 2, 1, 2)), ""},
 		"links that are unknown": {machineOf("A100-SXM4", switched(12, 0), NVLinks{Unknown: true}), ""},
 		"a card cut off a board": {machineOf("A100-SXM4", direct(4, 0, 4, 4), direct(4, 4, 0, 4), direct(4, 4, 4), direct(12)), "error nvlink-down [3]"},
@@ -87,6 +90,15 @@ func TestAMachineIsJudgedAgainstWhatIsExpected(t *testing.T) {
 		if got := brief(Judge(c.machine, c.expected)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+// NVML's maximum width is that of the card in its slot, so it can fall together with the current width.
+func TestANarrowSlotIsJudgedAgainstTheBaseline(t *testing.T) {
+	now, baseline := machineOf("L4", NVLinks{}), machineOf("L4", NVLinks{})
+	now.GPUs[0].PCIeLanes, now.GPUs[0].MaxPCIeLanes, baseline.GPUs[0].PCIeLanes = 8, 8, 16
+	if got, want := brief(Judge(now, Expected{Baseline: baseline})), "error pcie-narrow [0]"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

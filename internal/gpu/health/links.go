@@ -18,7 +18,8 @@ import (
 //	18 18 18 16 on switches    error: every card on a switch is wired alike
 //	16 16 16 16 on switches    warning, if they also have inactive links: perhaps a switch is dead
 //	12 12 11 11 direct         error: the first card shows that all 12 can be active
-//	 8  8  8  0 direct         error: cards with several peers sit on one board, with no bridges
+//	 8  8  8  0 direct         error: cards with several peers sit on one board, unless they are NVL cards
+//	 8  8       direct, of 12  warning for an A100 or H100 PCIe card: one of its three bridges is loose
 //	12 12  0    direct         healthy: a bridged pair, and a card with no bridge
 //	 5  5  4  4 direct, of 6   healthy: half of an eight-card V100 board
 
@@ -80,18 +81,21 @@ func (j *judgement) nvlinksAgainstSiblings(g *GPU) {
 	siblings := j.siblings(g)
 	best := slices.MaxFunc(append(siblings, g), func(a, b *GPU) int { return cmp.Compare(a.NVLinks.Active, b.NVLinks.Active) })
 	switch own := g.NVLinks; {
-	case trails(own, best.NVLinks):
+	case g.hasFewerNVLinksThan(best.NVLinks):
 		j.add(finding.Error, finding.NVLinkDown, g, nvlinkRemedy, "it has %s, but GPU %d of the same model has %d", activeLinks(g), best.Index, best.NVLinks.Active)
 	case own.ToSwitch > 0 && own.Inactive > 0:
 		j.add(finding.Warning, finding.NVLinkDown, g, nvlinkRemedy, "it is on an NVSwitch, and %d of its %d NVLinks are inactive", own.Inactive, own.Active+own.Inactive)
+	case own.Active > 0 && own.Active < threeBridges && own.Inactive > 0 && g.takesThreeBridges():
+		j.add(finding.Warning, finding.NVLinkDown, g, nvlinkRemedy, "it has %s, but with all three bridges this model has %d", activeLinks(g), threeBridges)
 	case best.NVLinks.Active == 0 && own.Inactive > 0 && len(siblings) > 0 && g.builtForNVLink():
 		j.add(errorIf(g.Fabric.State == FabricCompleted), finding.NVLinkDown, g, nvlinkRemedy, "all its NVLinks are inactive, although this model sits on an NVLink board")
 	}
 }
 
-// trails reports whether a card has fewer active links than its best sibling in a way that the
+// hasFewerNVLinksThan reports whether the card has fewer active links than its best sibling in a way that the
 // machine's design does not explain.
-func trails(own, best NVLinks) bool {
+func (g *GPU) hasFewerNVLinksThan(best NVLinks) bool {
+	own := g.NVLinks
 	gap := best.Active - own.Active
 	switch {
 	case gap == 0:
@@ -101,7 +105,7 @@ func trails(own, best NVLinks) bool {
 	case own.Inactive == 0:
 		return false
 	case own.Active == 0:
-		return len(best.ToBusID) > 1
+		return len(best.ToBusID) > 1 && !strings.HasSuffix(g.Name, " NVL") // The H200 NVL has a bridge for four cards.
 	}
 	return best.Inactive == 0 || gap > 1
 }
@@ -112,18 +116,29 @@ func (g *GPU) builtForNVLink() bool {
 	return g.Fabric.State != "" || strings.Contains(g.Name, "SXM") || strings.HasSuffix(g.Name, "HBM3")
 }
 
+// threeBridges is the number of NVLinks that join a fully bridged pair of A100 or H100 cards.
+const threeBridges = 12
+
+func (g *GPU) takesThreeBridges() bool {
+	isCard := strings.Contains(strings.ToUpper(g.Name), "PCIE") || strings.HasSuffix(g.Name, " NVL")
+	return isCard && (strings.Contains(g.Name, "A100") || strings.Contains(g.Name, "H100"))
+}
+
 func activeLinks(g *GPU) string { return phrase.Plural(g.NVLinks.Active, "active NVLink") }
 
 // pcie judges only the link's width, because an idle card lowers its generation to save power.
 func (j *judgement) pcie(g, saved *GPU) {
 	const remedy = "reseat the card or its riser; if the slot is narrow by design, give a baseline or ignore this code"
-	if g.PCIeLanes == 0 || g.PCIeLanes >= g.MaxPCIeLanes {
+	if g.PCIeLanes == 0 {
 		return
 	}
 	if saved != nil && saved.PCIeLanes > 0 {
 		if g.PCIeLanes < saved.PCIeLanes {
 			j.add(finding.Error, finding.PCIeNarrow, g, "reseat the card or its riser", "its PCIe link is x%d, but x%d in the baseline", g.PCIeLanes, saved.PCIeLanes)
 		}
+		return
+	}
+	if g.PCIeLanes >= g.MaxPCIeLanes {
 		return
 	}
 	// Desktop boards have slots of several widths, and the slots of an NVSwitch board are all alike.

@@ -38,7 +38,7 @@ var torchrunOptions = []string{petNodes, petProcesses, petNode, petAddress, petE
 // describesLauncher reports whether the variables are those of a launcher that has yet to start.
 func (r *reader) describesLauncher() bool {
 	switch {
-	case r.isRank():
+	case r.isRank(), r.underRay() && r.hasIndex("RANK"): // A Ray worker inherits the variables of its pod.
 		return false
 	case r.Launcher == Paddle:
 		return r.options.PaddleMode == "" && r.has(paddleNodes) && !r.has(trainerID, trainerEndpoints, serverList, trainingRole)
@@ -51,9 +51,18 @@ func (r *reader) describesLauncher() bool {
 	case !r.hasIndex("RANK"):
 		return r.has("NODE_RANK") || r.options.Prologue
 	}
-	// Older PyTorchJobs, and several clouds, count pods in RANK and WORLD_SIZE.
-	pods := r.peek("WORLD_SIZE")
-	return r.has("NPROC_PER_NODE") && r.peek("NNODES") > 0 || r.has("KUBERNETES_SERVICE_HOST") && pods > 0 && Number(r.options.World) > pods
+	return r.rankNumbersPods()
+}
+
+// rankNumbersPods reports whether RANK and WORLD_SIZE count pods and not ranks, as they
+// do in older PyTorchJobs and on several clouds.
+func (r *reader) rankNumbersPods() bool {
+	world, nodes, perNode := r.peek("WORLD_SIZE"), r.peek("NNODES"), r.peek("NPROC_PER_NODE")
+	if r.has("NPROC_PER_NODE") && nodes > 0 {
+		// A rank inherits these two from its script. Its world is then their product.
+		return !perNode.Known() || world != nodes*perNode
+	}
+	return r.has("KUBERNETES_SERVICE_HOST") && world > 0 && Number(r.options.World) > world
 }
 
 // beforeLaunch reads the settings that the node's launcher will get.
@@ -148,7 +157,7 @@ func (r *reader) checkLauncherCounts() {
 	}
 	name := r.slurmNodesVariable()
 	switch nodes, tasks := r.peek(name), r.peek("SLURM_NTASKS"); {
-	case tasks > 0 && r.NodeNum > max(tasks, r.peek("SLURM_JOB_NUM_NODES"), nodes):
+	case tasks > 0 && r.NodeNum > max(tasks, nodes) && !r.stepLeavesOutNodes():
 		r.fail(finding.CountMismatch, r.names.nodes, "Derive it from SLURM_NNODES.",
 			"%s is %d, but srun starts only %s, which will wait for the rest", r.names.nodes, r.NodeNum, phrase.Plural(int(tasks), "task"))
 	case nodes > 0 && tasks > nodes && r.LocalSize > 1:
@@ -191,10 +200,14 @@ func (r *reader) becomeAgent(world Number) {
 	r.names.nodes, r.names.world, r.names.localSize = r.names.world, "WORLD_SIZE", "WORLD_SIZE"
 	r.Role, r.Node, r.NodeNum, r.maxNodes = Agent, r.WorkerIndex, tasks, tasks
 	r.WorkerIndex, r.WorkerNum, r.LocalRank, r.LocalSize = Unknown, world, Unknown, world/tasks
+	if r.has("WORLD_SIZE") && r.stepLeavesOutNodes() {
+		// A script may call srun once for each node. One step then says nothing of the others.
+		r.Node, r.NodeNum, r.maxNodes, r.LocalSize = Unknown, Unknown, Unknown, Unknown
+	}
 	if r.has("NODE_RANK") || r.hasIndex("RANK") {
 		r.nodeIndex("NODE_RANK", "RANK")
 	}
-	if world%tasks != 0 {
+	if r.NodeNum.Known() && world%tasks != 0 {
 		r.LocalSize = Unknown
 		r.warn(finding.CountMismatch, "WORLD_SIZE", "Make it the number of nodes times the ranks on each.",
 			"a world of %d is no multiple of the %d tasks (%s) that will start its ranks", world, tasks, r.names.nodes)

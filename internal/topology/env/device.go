@@ -3,6 +3,7 @@ package env
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,7 @@ func (r *reader) checkDevices() {
 	if r.masked = r.has(maskVariable); r.masked {
 		before := len(r.findings)
 		if r.visible = r.readMask(); len(r.visible) == 0 {
-			if len(r.findings) == before && r.Role != Server {
+			if !r.findings[before:].Fails(false) && r.Role != Server {
 				r.warn(finding.NoVisibleDevice, maskVariable, "Unset it to see every GPU, unless this job runs on CPUs.", "%s hides every GPU", maskVariable)
 			}
 			return
@@ -105,25 +106,35 @@ func (r *reader) checkEnoughGPUs(name string, index Number) {
 	const fewerRanks = "Start no more processes on a node than it has GPUs."
 	seen, seenSource := r.gpusSeen()
 	total, totalSource := r.gpusOfNode()
-	if r.has("GROUP_RANK") && seen > 1 { // torchrun gives all its ranks the same mask.
+	if (r.has("GROUP_RANK") || r.underDeepSpeed()) && seen > 1 { // These launchers give all their ranks the same mask.
 		total, totalSource = seen, seenSource
 	}
 	beyond := seen.Known() && index >= seen
-	// A task of srun or mpirun that sees one GPU is often meant to use device 0.
-	ownGPU := seen == 1 && r.Launcher != Torchrun && r.Launcher != Paddle && (r.masked || r.bindsGPUs())
 	crowded := total.Known() && r.LocalSize > total
 	switch {
 	case r.batchScript:
 		if crowded && r.has("SLURM_NTASKS") {
 			r.warn(finding.LocalRankNoDevice, r.names.localSize, fewerRanks, "srun would start %d tasks on this node, but %s", r.LocalSize, totalSource)
 		}
-	case beyond && !ownGPU:
+	case beyond && !r.mayHaveOwnGPUs(seen):
 		r.fail(finding.LocalRankNoDevice, name, r.deviceRemedy(), "%s is %d, but %s, numbered from 0", name, index, seenSource)
 	case crowded:
 		r.fail(finding.LocalRankNoDevice, cmp.Or(r.names.localSize, name), fewerRanks, "this node has %d ranks%s, but %s", r.LocalSize, from(r.names.localSize), totalSource)
 	case beyond:
 		r.warn(finding.LocalRankNoDevice, name, r.deviceRemedy(), "%s is %d, but %s, so the program fails unless it uses device 0", name, index, seenSource)
 	}
+}
+
+// mayHaveOwnGPUs reports whether the GPUs that the process sees may have been chosen
+// for it alone. Its program is then meant to start from device 0, whatever its local rank.
+func (r *reader) mayHaveOwnGPUs(seen Number) bool {
+	switch r.Launcher {
+	case Paddle:
+		return false
+	case Torchrun: // A wrapper script may run CUDA_VISIBLE_DEVICES=$LOCAL_RANK.
+		return slices.Equal(r.visible, []string{r.LocalRank.String()})
+	}
+	return r.bindsGPUs() || r.masked && seen == 1
 }
 
 // deviceIndex returns the process's device number, and the variable that gives it.

@@ -1,16 +1,11 @@
 package env
 
-import (
-	"github.com/gpuci/gpuci/internal/gpu/inventory"
-	"github.com/gpuci/gpuci/internal/gpu/links"
-)
+import "github.com/gpuci/gpuci/internal/gpu/inventory"
 
 // Hardware is what is known of the machine on which a process runs.
 type Hardware struct {
 	// Cards are all its GPUs and MIG instances in PCI order, whatever the device mask says.
 	Cards []inventory.Card
-	// Links is how Cards are connected, or nil if that is not known.
-	Links *links.Matrix
 	// Interfaces are the names of its network interfaces that are up, or nil if they are not known.
 	Interfaces []string
 }

@@ -18,6 +18,9 @@ const maxDevices = 1024
 // hidingMasks are the usual ways to hide every GPU on purpose. NoDevFiles is Slurm's.
 var hidingMasks = []string{"", "-1", "NoDevFiles"}
 
+// HidesEveryGPU reports whether a value of CUDA_VISIBLE_DEVICES is one of the usual ways to ask for no GPU.
+func HidesEveryGPU(mask string) bool { return slices.Contains(hidingMasks, strings.TrimSpace(mask)) }
+
 // readMask returns the devices that the mask shows. Like CUDA, it stops at the
 // first entry that is malformed or names no card.
 func (r *reader) readMask() []string {
@@ -26,7 +29,7 @@ func (r *reader) readMask() []string {
 	for i, entry := range entries {
 		device, valid := normalDevice(strings.TrimSpace(entry))
 		switch {
-		case !valid && i == len(entries)-1 && slices.Contains(hidingMasks, device):
+		case !valid && i == len(entries)-1 && HidesEveryGPU(device):
 			return visible
 		case !valid:
 			return r.endAtBadEntry(visible, i, device)

@@ -142,6 +142,10 @@ func (p *Process) LauncherName() string {
 // InBatchScript reports whether the process is in a Slurm allocation, but no task of srun.
 func (p *Process) InBatchScript() bool { return p.batchScript }
 
+// DrivesSeveralGPUs reports whether the launcher starts one process for all of a pod's
+// GPUs. Its count of processes then says nothing about the size of a layout.
+func (p *Process) DrivesSeveralGPUs() bool { return p.Launcher == JAX || p.Launcher == TensorFlow }
+
 // Machine names the process's machine, or is empty if nothing tells which it is.
 func (p *Process) Machine() string {
 	switch {

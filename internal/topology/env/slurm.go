@@ -43,6 +43,18 @@ func (r *reader) inSlurmStep() bool {
 	return r.has("SLURM_STEP_NODELIST") && r.vars[r.first("SLURM_STEP_ID", "SLURM_STEPID")] != interactiveStep
 }
 
+// stepLeavesOutNodes reports whether srun started this step on only some of the allocation's nodes.
+func (r *reader) stepLeavesOutNodes() bool {
+	if !r.inSlurmStep() || r.Launcher == OpenMPI || r.Launcher == MPICH { // mpirun counts the whole job itself.
+		return false
+	}
+	if all := r.vars["SLURM_JOB_NODELIST"]; all != "" {
+		return all != r.vars["SLURM_STEP_NODELIST"]
+	}
+	nodes := r.peek("SLURM_STEP_NUM_NODES")
+	return nodes > 0 && r.peek("SLURM_JOB_NUM_NODES") > nodes
+}
+
 // tasksOnNode reads a list such as "2(x3),1", and returns this node's entry.
 func (r *reader) tasksOnNode(name, world string) Number {
 	if !r.has(name) {

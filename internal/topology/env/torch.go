@@ -11,10 +11,14 @@ func (r *reader) torchrun() {
 	}
 	r.require("WORLD_SIZE", "the number of processes in the job")
 	r.ranks("RANK", "WORLD_SIZE")
-	if r.vars["LOCAL_RANK"] != "-1" {
-		r.localRanks("LOCAL_RANK", "LOCAL_WORLD_SIZE", r.count("LOCAL_WORLD_SIZE"))
+	localSize, node, nodes := "LOCAL_WORLD_SIZE", r.first("GROUP_RANK", "NODE_RANK"), "GROUP_WORLD_SIZE"
+	if r.underDeepSpeed() {
+		localSize, node, nodes = "LOCAL_SIZE", "CROSS_RANK", "CROSS_SIZE"
 	}
-	r.nodes(r.first("GROUP_RANK", "NODE_RANK"), "GROUP_WORLD_SIZE")
+	if r.vars["LOCAL_RANK"] != "-1" {
+		r.localRanks("LOCAL_RANK", localSize, r.count(localSize))
+	}
+	r.nodes(node, nodes)
 	if !r.Node.Known() && r.inSlurmStep() {
 		r.Node = r.number("SLURM_NODEID")
 	}
@@ -25,6 +29,11 @@ func (r *reader) torchrun() {
 	}
 	r.master("MASTER_ADDR", "MASTER_PORT")
 	r.checkRankFollowsSlurm()
+}
+
+// underDeepSpeed reports whether DeepSpeed's own launcher, and not torchrun, started the process.
+func (r *reader) underDeepSpeed() bool {
+	return r.has("CROSS_RANK") && r.has("LOCAL_SIZE") && !r.has("GROUP_RANK")
 }
 
 // underRay reports whether the process is one of Ray's workers.

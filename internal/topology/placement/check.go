@@ -134,6 +134,10 @@ func (r *Result) checkOrder() {
 func (r *Result) checkEnvironment(environment *env.Job) {
 	r.Findings = append(r.Findings, environment.Findings...)
 	for _, p := range environment.Processes {
+		severalGPUs := p.DrivesSeveralGPUs() || r.Layout.StartsOwnRanks() && p.Launcher != env.Torchrun
+		if severalGPUs && int(p.WorkerNum) < r.Layout.World {
+			continue
+		}
 		if p.WorkerNum.Known() && int(p.WorkerNum) != r.Layout.World {
 			r.Findings = append(r.Findings, finding.Finding{
 				Severity: finding.Error, Code: finding.WorldMismatch, Variable: p.WorldVariable(), Sources: []string{p.Source},

@@ -30,6 +30,8 @@ type framework struct {
 	underscores bool
 	// userNamed says that the axes' names are the user's, and have no synonyms.
 	userNamed bool
+	// startsOwnRanks says that the program starts its workers itself, and so needs no launcher.
+	startsOwnRanks bool
 	// hint is added to the error for sizes that do not fit.
 	hint string
 }
@@ -65,9 +67,10 @@ var frameworks = map[string]*framework{
 		aliases:  map[string]string{"mp": "tp"},
 	},
 	"sglang": {
-		inferred: "dp",
-		axes:     []string{"dp", "pp", "tp"},
-		kinds:    []string{"dp", "pp", "tp"},
+		startsOwnRanks: true,
+		inferred:       "dp",
+		axes:           []string{"dp", "pp", "tp"},
+		kinds:          []string{"dp", "pp", "tp"},
 		splits: []split{
 			{of: []string{"tp"}, axes: []string{"attn_dp", "attn_cp", "attn_tp"}, inferred: "attn_tp"},
 			{of: []string{"tp"}, axes: []string{"moe_dp", "ep", "moe_tp"}, inferred: "moe_tp"},
@@ -90,13 +93,14 @@ var frameworks = map[string]*framework{
 		underscores: true,
 	},
 	"vllm": {
-		inferred:    "dp",
-		axes:        []string{"dp", "pp", "pcp", "tp"},
-		kinds:       []string{"dp", "pp", "pcp", "tp", "ep"},
-		combined:    map[string][]string{"ep": {"dp", "pcp", "tp"}},
-		splits:      []split{{of: []string{"tp"}, axes: []string{"", "dcp"}}}, // vLLM has no name for the rest of tp.
-		aliases:     map[string]string{"prefill_context_parallel": "pcp", "decode_context_parallel": "dcp"},
-		underscores: true,
+		startsOwnRanks: true,
+		inferred:       "dp",
+		axes:           []string{"dp", "pp", "pcp", "tp"},
+		kinds:          []string{"dp", "pp", "pcp", "tp", "ep"},
+		combined:       map[string][]string{"ep": {"dp", "pcp", "tp"}},
+		splits:         []split{{of: []string{"tp"}, axes: []string{"", "dcp"}}}, // vLLM has no name for the rest of tp.
+		aliases:        map[string]string{"prefill_context_parallel": "pcp", "decode_context_parallel": "dcp"},
+		underscores:    true,
 	},
 }
 
@@ -112,6 +116,9 @@ var longNames = map[string]string{
 	"data": "dp", "pipeline": "pp", "pipe": "pp", "tensor": "tp",
 	"data_parallel": "dp", "pipeline_parallel": "pp", "tensor_parallel": "tp", "context_parallel": "cp", "expert_parallel": "ep",
 }
+
+// StartsOwnRanks reports whether one process of the framework starts the job's other ranks, as vLLM's server does.
+func (l *Layout) StartsOwnRanks() bool { return l.framework.startsOwnRanks }
 
 // Frameworks lists the known frameworks.
 func Frameworks() []string {
