@@ -10,7 +10,7 @@ import (
 	"github.com/gpuci/gpuci/internal/phrase"
 )
 
-// Baseline is a saved report that later runs are held against. A nil Baseline has no figures.
+// Baseline is a saved report that later runs are compared with. A nil Baseline has no figures.
 type Baseline struct {
 	path   string
 	report Report
@@ -68,9 +68,9 @@ func validate(card *Card) error {
 	return nil
 }
 
-// Admit returns an error if the baseline has figures, but no sound ones for the card's model.
-func (b *Baseline) Admit(card *Card) error {
-	if b == nil || len(b.report.Cards) == 0 || len(typical(b.cardsLike(card.Properties))) > 0 {
+// CheckModel returns an error if the baseline has figures, but no sound ones for the card's model.
+func (b *Baseline) CheckModel(card *Card) error {
+	if b == nil || len(b.report.Cards) == 0 || len(medianRates(b.cardsLike(card.Properties))) > 0 {
 		return nil
 	}
 	var models []string
@@ -92,7 +92,7 @@ func (b *Baseline) cardsLike(model Properties) []*Card {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(b.report.Cards), func(saved *Card) bool {
-		return !saved.sameModel(model) || saved.Busy || saved.Verdict.gravity() > Inconclusive.gravity()
+		return !saved.sameModel(model) || saved.Busy || saved.Verdict.severity() > Inconclusive.severity()
 	})
 }
 

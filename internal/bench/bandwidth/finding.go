@@ -133,7 +133,7 @@ func (c *Card) lowBandwidth() []Finding {
 
 func (c *Card) whyUnjudged() string {
 	switch {
-	case !slices.ContainsFunc(c.All(), (*Measurement).steady):
+	case !slices.ContainsFunc(c.All(), (*Measurement).measuresMemory):
 		return fmt.Sprintf("%s of scratch memory is too little to measure more than the cache", FormatBytes(c.ScratchBytes))
 	case c.PeakGBs == 0:
 		return "the driver gives no rated peak, and there is no baseline or other card of this model"

@@ -8,7 +8,7 @@ import (
 	"github.com/gpuci/gpuci/internal/gpu/health"
 )
 
-// Standard is something that figures are held against.
+// Standard is a source of expected rates, from which a figure's floor is derived.
 type Standard string
 
 // The standards.
@@ -78,7 +78,7 @@ func (g Gate) Judge(report *Report) {
 		g.judgeLink(link, report.Cards)
 		all = append(all, link.findings()...)
 	}
-	g.file(report, all)
+	g.classifyFindings(report, all)
 	report.Verdict = Healthy
 	for _, card := range report.Cards {
 		card.Verdict = Healthy
@@ -96,8 +96,8 @@ func (g Gate) Judge(report *Report) {
 	}
 }
 
-// file sorts findings into those that affect the verdict, the warnings and the silenced ones.
-func (g Gate) file(report *Report, all []Finding) {
+// classifyFindings sorts findings into those that affect the verdict, the warnings and the silenced ones.
+func (g Gate) classifyFindings(report *Report, all []Finding) {
 	report.Findings, report.Warnings, report.Silenced = []Finding{}, nil, nil
 	for _, f := range all {
 		switch {
@@ -112,12 +112,12 @@ func (g Gate) file(report *Report, all []Finding) {
 			report.Warnings = append(report.Warnings, f)
 		}
 	}
-	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return b.Verdict.gravity() - a.Verdict.gravity() })
+	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return b.Verdict.severity() - a.Verdict.severity() })
 }
 
 func (g Gate) judgeMemory(card *Card, all []*Card) {
-	siblings := typical(slices.DeleteFunc(slices.Clone(all), func(other *Card) bool { return other == card || !other.sameModel(card.Properties) }))
-	saved := typical(g.Baseline.cardsLike(card.Properties))
+	siblings := medianRates(slices.DeleteFunc(slices.Clone(all), func(other *Card) bool { return other == card || !other.sameModel(card.Properties) }))
+	saved := medianRates(g.Baseline.cardsLike(card.Properties))
 	for _, m := range card.All() {
 		m.Floor = nil
 	}
@@ -125,34 +125,34 @@ func (g Gate) judgeMemory(card *Card, all []*Card) {
 	for key, measurements := range members {
 		for _, m := range measurements {
 			if m.Tuned {
-				g.raise(&m.Figure, AgainstPeak, g.PeakShare, card.PeakGBs)
+				g.raiseFloor(&m.Figure, AgainstPeak, g.PeakShare, card.PeakGBs)
 			}
-			g.raise(&m.Figure, AgainstBaseline, 1-g.Tolerance, saved[key])
-			g.raise(&m.Figure, AgainstSiblings, 1-g.Tolerance, siblings[key])
+			g.raiseFloor(&m.Figure, AgainstBaseline, 1-g.Tolerance, saved[key])
+			g.raiseFloor(&m.Figure, AgainstSiblings, 1-g.Tolerance, siblings[key])
 		}
 	}
 	for _, m := range card.All() {
 		// A kernel that beats the rating shows that the timer or the rating is wrong.
-		m.decide(card.Busy, m.impossible(card.Limits()) && slices.Contains(g.Against, AgainstPeak))
+		m.setVerdict(card.Busy, m.exceedsPeak(card.Limits()) && slices.Contains(g.Against, AgainstPeak))
 	}
 }
 
-// judgeLink has no use for siblings: links differ by design, with the slot and the NUMA node.
+// judgeLink does not compare with siblings, because links differ by design, with the slot and the NUMA node.
 func (g Gate) judgeLink(link *Link, cards []*Card) {
 	link.Floor = nil
 	if link.Error == "" && !link.Has(ShortLaunch) {
 		// What PCIe gives between two cards, or both ways, depends on the chipset more than on the rating.
 		if !link.BothWays && (link.Medium == NVLink || len(link.Cards()) == 1) {
-			g.raise(&link.Figure, AgainstPeak, g.LinkShare, link.PeakGBs)
+			g.raiseFloor(&link.Figure, AgainstPeak, g.LinkShare, link.PeakGBs)
 		}
-		g.raise(&link.Figure, AgainstBaseline, 1-g.Tolerance, g.Baseline.rateOf(link))
+		g.raiseFloor(&link.Figure, AgainstBaseline, 1-g.Tolerance, g.Baseline.rateOf(link))
 	}
 	busy := slices.ContainsFunc(cards, func(c *Card) bool { return c.Busy && slices.Contains(link.Cards(), c.ID) })
-	link.decide(busy, false)
+	link.setVerdict(busy, false)
 }
 
-// raise lifts the figure's floor to a share of a standard's rate, if that is in use and known.
-func (g Gate) raise(f *Figure, standard Standard, share, rate float64) {
+// raiseFloor lifts the figure's floor to a share of a standard's rate, if that is in use and known.
+func (g Gate) raiseFloor(f *Figure, standard Standard, share, rate float64) {
 	if rate <= 0 || !slices.Contains(g.Against, standard) || (f.Floor != nil && f.Floor.GBs >= share*rate) {
 		return
 	}
@@ -161,13 +161,13 @@ func (g Gate) raise(f *Figure, standard Standard, share, rate float64) {
 	f.Floor = &Floor{GBs: rounded(share * rate), Standard: standard, Basis: basis}
 }
 
-func (f *Figure) decide(busy, impossible bool) {
+func (f *Figure) setVerdict(busy, exceedsPeak bool) {
 	switch {
 	case f.Has(WrongData):
 		f.Verdict = Corrupt
 	case f.Floor == nil:
 		f.Verdict = ""
-	case f.Rate.Low >= f.Floor.GBs && !impossible:
+	case f.Rate.Low >= f.Floor.GBs && !exceedsPeak:
 		f.Verdict = Healthy
 	case f.Rate.High < f.Floor.GBs && !busy:
 		f.Verdict = Slow

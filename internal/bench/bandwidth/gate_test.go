@@ -198,7 +198,7 @@ func TestABaselineSetsFloorsFromItsSoundCards(t *testing.T) {
 func TestABaselineThatCannotServeIsRefused(t *testing.T) {
 	other := with(cardAt(0, 3100), func(c *Card) { c.Name = "H200" })
 	for want, saved := range map[string]*Card{"another card model (H200": other, "its verdict there is slow": cardAt(0, 500)} {
-		if err := baselineOf(t, []*Card{saved}).Admit(cardAt(0)); err == nil || !strings.Contains(err.Error(), want) {
+		if err := baselineOf(t, []*Card{saved}).CheckModel(cardAt(0)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -71,7 +71,7 @@ func (l *Link) TooShort() bool {
 	if l.BothWays {
 		oneWay /= 2
 	}
-	return l.Size < 4*size.MiB || shortAt(oneWay, l.Size)
+	return l.Size < 4*size.MiB || isShortLaunch(oneWay, l.Size)
 }
 
 // Cards returns the ids of the ends that are cards.

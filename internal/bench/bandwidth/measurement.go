@@ -20,7 +20,7 @@ const (
 	WrongData   Flag = "wrong-data"
 )
 
-// Figure is a rate, and what the gate made of it.
+// Figure is one measured rate, with its floor and verdict.
 type Figure struct {
 	Rate          Rate    `json:"gb_s"`
 	PercentOfPeak float64 `json:"percent_of_peak,omitempty"`
@@ -51,7 +51,7 @@ func (f *Figure) Has(flags ...Flag) bool {
 	return slices.ContainsFunc(f.Flags, func(flag Flag) bool { return slices.Contains(flags, flag) })
 }
 
-// Supersede replaces the figure with a later attempt. Wrong data is never forgotten.
+// Supersede replaces the figure with a later attempt. It keeps the WrongData flag of an earlier one.
 func (f *Figure) Supersede(later Figure) {
 	later.Attempts = f.Attempts + 1
 	later.FlagIf(f.Has(WrongData), WrongData)
@@ -79,23 +79,23 @@ func (m *Measurement) FlagSize(card Limits) {
 	const cacheMultiple = 4
 	m.FlagIf(m.Size <= card.L2Bytes, FitsInL2)
 	m.FlagIf(m.Size > card.L2Bytes && m.Size < cacheMultiple*card.L2Bytes, NearL2)
-	m.FlagIf(shortAt(card.PeakGBs, m.Size), ShortLaunch)
+	m.FlagIf(isShortLaunch(card.PeakGBs, m.Size), ShortLaunch)
 }
 
-// shortAt reports whether so many bytes pass so quickly that the cost of their launch shows.
-func shortAt(gbs float64, bytes int64) bool {
+// isShortLaunch reports whether so many bytes pass so quickly that the cost of their launch shows.
+func isShortLaunch(gbs float64, bytes int64) bool {
 	const launchSeconds = 50e-6
 	return float64(bytes) < gbs*1e9*launchSeconds
 }
 
-// impossible reports whether the rate would beat the rated peak even if the cache had served all
+// exceedsPeak reports whether the rate would beat the rated peak even if the cache had served all
 // that it can hold.
-func (m *Measurement) impossible(card Limits) bool {
+func (m *Measurement) exceedsPeak(card Limits) bool {
 	return m.Has(AbovePeak) && m.Rate.Median*float64(m.Size-card.L2Bytes) > card.PeakGBs*float64(m.Size)
 }
 
-// steady reports whether the figure depends on the card's memory alone, so that it can be judged.
-func (m *Measurement) steady() bool {
+// measuresMemory reports whether the figure depends on the card's memory alone, so that it can be judged.
+func (m *Measurement) measuresMemory() bool {
 	return m.Test != DriverCopy && !m.Has(FitsInL2, NearL2, ShortLaunch, HostClock, Contended)
 }
 
@@ -127,7 +127,7 @@ func (m *Measurement) series(reference bool) series {
 func (c *Card) bySeries() (order []series, members map[series][]*Measurement) {
 	members = map[series][]*Measurement{}
 	for i, m := range c.All() {
-		if !m.steady() {
+		if !m.measuresMemory() {
 			continue
 		}
 		key := m.series(i < len(c.Reference))
@@ -139,9 +139,9 @@ func (c *Card) bySeries() (order []series, members map[series][]*Measurement) {
 	return order, members
 }
 
-// typical returns each series' median over the cards, of each card's own median. Figures that
-// cannot be trusted set no standard.
-func typical(cards []*Card) map[series]float64 {
+// medianRates returns each series' median over the cards, of each card's own median. Figures that
+// cannot be trusted are left out.
+func medianRates(cards []*Card) map[series]float64 {
 	perCard := map[series][]float64{}
 	for _, card := range cards {
 		_, members := card.bySeries()

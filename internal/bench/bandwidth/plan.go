@@ -96,7 +96,7 @@ func NewPlan(s Selection, card Limits, scratch int64) (*Plan, error) {
 		return nil, fmt.Errorf("--free-mem-fraction: it leaves less than %s of scratch memory", FormatBytes(Alignment))
 	}
 	plan := &Plan{Version: 1, ScratchBytes: scratch, Cases: []Case{}, Skipped: []Skipped{}}
-	plan.Tuning = Chunk{Size: min(card.steadySize(), scratch)}
+	plan.Tuning = Chunk{Size: min(card.minJudgedSize(), scratch)}
 	plan.Reference = Chunk{Size: min(referenceMultiple*plan.Tuning.Size, maxReference, scratch)}
 	if err := plan.cut(s); err != nil {
 		return nil, err
@@ -116,9 +116,9 @@ func NewPlan(s Selection, card Limits, scratch int64) (*Plan, error) {
 	return plan, nil
 }
 
-// steadySize is large enough that the cache and the cost of a launch each change a rate by a few
+// minJudgedSize is large enough that the cache and the cost of a launch each change a rate by a few
 // percent at most.
-func (l Limits) steadySize() int64 {
+func (l Limits) minJudgedSize() int64 {
 	const cacheMultiple, launchSeconds = 20, 60e-6
 	if l.L2Bytes == 0 {
 		return size.GiB

@@ -52,13 +52,13 @@ func verdictOfCode(code finding.Code) Verdict {
 
 // Worse returns the graver of two verdicts. A fault that is known outranks an open question.
 func (v Verdict) Worse(other Verdict) Verdict {
-	if other.gravity() > v.gravity() {
+	if other.severity() > v.severity() {
 		return other
 	}
 	return v
 }
 
-func (v Verdict) gravity() int {
+func (v Verdict) severity() int {
 	return slices.Index([]Verdict{Healthy, Inconclusive, Unhealthy, Slow, Corrupt}, v)
 }
 

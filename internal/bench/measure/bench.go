@@ -39,7 +39,7 @@ func Run(ctx context.Context, options bandwidth.Options) (*bandwidth.Report, err
 		Version: 1, Tool: exit.Version, Convention: bandwidth.Convention, Cards: []*bandwidth.Card{}, Links: []*bandwidth.Link{},
 	}
 	if r.Devices != nil {
-		// Whoever names some cards is not asking whether the machine has all of the baseline's.
+		// With --devices, the machine need not have as many cards as the baseline.
 		r.Gate.GPUs = max(r.Gate.GPUs, 1)
 	}
 	if err := r.findCards(); exit.StatusOf(err) == exit.Usage {
@@ -75,7 +75,7 @@ func (r *run) measureUnderLease(ctx context.Context) error {
 func (r *run) measure(ctx context.Context, image []byte) error {
 	defer r.closeCards()
 	r.eachCard(func(c *card) error { return c.open(image) })
-	for _, c := range r.working() {
+	for _, c := range r.workingCards() {
 		if err := c.makePlan(); err != nil {
 			return exit.With(exit.Usage, fmt.Errorf("%s: %w", c.result, err))
 		}
@@ -98,11 +98,11 @@ func (r *run) measure(ctx context.Context, image []byte) error {
 // retryDoubtful measures doubtful figures again until none is left. That can only follow the first
 // measurements of every card, since the other cards set a floor too.
 func (r *run) retryDoubtful(ctx context.Context, each func(func(*card) error)) {
-	for r.Gate.Judge(r.report); ctx.Err() == nil && slices.ContainsFunc(r.working(), (*card).needsRetry); r.Gate.Judge(r.report) {
+	for r.Gate.Judge(r.report); ctx.Err() == nil && slices.ContainsFunc(r.workingCards(), (*card).needsRetry); r.Gate.Judge(r.report) {
 		each(func(c *card) error { return c.retry(ctx) })
 	}
 	for _, c := range r.cards {
-		c.repeats = nil
+		c.retryables = nil
 	}
 }
 
@@ -114,19 +114,19 @@ func (r *run) eachCard(step func(*card) error) {
 		return
 	}
 	var group sync.WaitGroup
-	for _, c := range r.working() {
+	for _, c := range r.workingCards() {
 		group.Go(func() { c.fail(step(c)) })
 	}
 	group.Wait()
 }
 
 func (r *run) eachCardInTurn(step func(*card) error) {
-	for _, c := range r.working() {
+	for _, c := range r.workingCards() {
 		c.fail(step(c))
 	}
 }
 
-func (r *run) working() []*card {
+func (r *run) workingCards() []*card {
 	return slices.DeleteFunc(slices.Clone(r.cards), (*card).failed)
 }
 

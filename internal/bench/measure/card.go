@@ -30,9 +30,9 @@ type card struct {
 	staging *driver.HostBuffer
 	scratch *driver.Buffer
 
-	plan    *bandwidth.Plan
-	shapes  map[bandwidth.Test]shape // as tuned, for each plain test
-	repeats []repeat
+	plan       *bandwidth.Plan
+	shapes     map[bandwidth.Test]shape // as tuned, for each plain test
+	retryables []retryable
 	// peerHang says that the card is stuck in a peer copy. The link's finding reports that.
 	peerHang bool
 }
@@ -50,7 +50,7 @@ func (c *card) fail(err error) {
 func (c *card) failed() bool { return len(c.result.Errors) > 0 || c.peerHang }
 
 func (c *card) open(image []byte) (err error) {
-	c.result.Busy = c.monitor.lookForOthers(0)
+	c.result.Busy = c.monitor.pollOtherProcesses(0)
 	if c.context, err = c.device.Open(); err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (c *card) allocateBookkeeping() (err error) {
 	return c.stream.Synchronize()
 }
 
-// allocateScratch settles for a little less than was asked: not all that is free can be allocated.
+// allocateScratch retries with a slightly smaller size, because not all free memory can be allocated.
 func (c *card) allocateScratch() error {
 	const step, steps = 32 * size.MiB, 8
 	free, err := c.context.FreeMemory()

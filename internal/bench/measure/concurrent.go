@@ -20,7 +20,7 @@ type lane struct {
 // timeConcurrent runs a kernel for each chunk, dealt out to the streams. It returns the total, and
 // then each chunk's own figure. The total is all the bytes over the host's time for all of them:
 // a sum of the chunks' rates would count chunks that never ran together.
-func (c *card) timeConcurrent(ctx context.Context, j job, data *check, e effort) ([]*bandwidth.Measurement, error) {
+func (c *card) timeConcurrent(ctx context.Context, j job, data *dataCheck, e sampleLimits) ([]*bandwidth.Measurement, error) {
 	lanes, err := c.newLanes(j, data)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (c *card) timeConcurrent(ctx context.Context, j job, data *check, e effort)
 	return measurements, nil
 }
 
-func (c *card) newLanes(j job, data *check) ([]*lane, error) {
+func (c *card) newLanes(j job, data *dataCheck) ([]*lane, error) {
 	streams, streamsErr := grow(&c.pool, min(c.options.Streams, len(j.chunks)), c.context.NewStream)
 	events, eventsErr := grow(&c.events, 2*len(j.chunks), c.context.NewEvent)
 	if err := cmp.Or(streamsErr, eventsErr); err != nil {

@@ -27,7 +27,7 @@ func (r *run) findCards() error {
 			continue
 		}
 		c := &card{options: &r.Options, progress: r.progress, device: device, result: bandwidth.NewCard(ordinal, propertiesOf(device))}
-		if err := r.Gate.Baseline.Admit(c.result); err != nil {
+		if err := r.Gate.Baseline.CheckModel(c.result); err != nil {
 			return err
 		}
 		r.cards, r.report.Cards = append(r.cards, c), append(r.report.Cards, c.result)

@@ -10,8 +10,8 @@ import (
 
 // flow is one direction of a link: repeated copies from a source to a target.
 type flow struct {
-	issuer         *port // whose stream it is
-	receiver       *port // the issuer itself, for a copy to or from the host
+	issuer         *linkEnd // whose stream it is
+	receiver       *linkEnd // the issuer itself, for a copy to or from the host
 	stream         *driver.Stream
 	copy           func() error
 	source, target buffer
@@ -24,46 +24,46 @@ type buffer interface {
 	verify(pattern kernels.Pattern, during string) ([]bandwidth.Mismatch, error)
 }
 
-func (p *port) upload() flow {
+func (p *linkEnd) upload() flow {
 	return flow{
-		issuer: p, receiver: p, stream: p.remote,
-		copy:   func() error { return p.remote.Upload(p.in.Address, p.hostOut, p.in.Size) },
-		source: hostBuffer{p.hostOut}, target: cardBuffer{p.card, p.local[p.place], p.in},
+		issuer: p, receiver: p, stream: p.uploadStream,
+		copy:   func() error { return p.uploadStream.Upload(p.in.Address, p.hostOut, p.in.Size) },
+		source: hostBuffer{p.hostOut}, target: cardBuffer{p.card, p.patternStreams[p.place], p.in},
 	}
 }
 
-func (p *port) download() flow {
-	stream := p.comm[p.place]
+func (p *linkEnd) download() flow {
+	stream := p.sendStreams[p.place]
 	return flow{
 		issuer: p, receiver: p, stream: stream, seed: uint64(p.place + 1),
 		copy:   func() error { return stream.Download(p.hostIn, p.out.Address, p.out.Size) },
-		source: cardBuffer{p.card, p.local[p.place], p.out}, target: hostBuffer{p.hostIn},
+		source: cardBuffer{p.card, p.patternStreams[p.place], p.out}, target: hostBuffer{p.hostIn},
 	}
 }
 
-func (p *port) sendTo(peer *port) flow {
-	stream := p.comm[peer.place]
+func (p *linkEnd) sendTo(peer *linkEnd) flow {
+	stream := p.sendStreams[peer.place]
 	return flow{
 		issuer: p, receiver: peer, stream: stream, seed: uint64(p.place + 1),
 		copy:   func() error { return stream.Send(peer.context, peer.in.Address, p.out.Address, p.out.Size) },
-		source: cardBuffer{p.card, p.local[peer.place], p.out}, target: cardBuffer{peer.card, peer.local[p.place], peer.in},
+		source: cardBuffer{p.card, p.patternStreams[peer.place], p.out}, target: cardBuffer{peer.card, peer.patternStreams[p.place], peer.in},
 	}
 }
 
 func (f flow) pattern() kernels.Pattern { return kernels.NewPattern(0, f.seed) }
 
-// prepare makes every bit of the target wrong until the copy has reached it.
+// prepare fills the target with the inverse of the source, so that any bit which the copy misses is caught.
 func (f flow) prepare() error {
 	return cmp.Or(f.source.fill(f.pattern()), f.target.fill(f.pattern().Inverse()))
 }
 
-// together queues two flows so that an interval on the first one's stream holds the copies of both.
-func together(a, b flow) func(launches int) error {
-	fork, join := a.issuer.mark, b.issuer.mark
+// queueBothWays queues two flows so that an interval on the first one's stream holds the copies of both.
+func queueBothWays(a, b flow) func(launches int) error {
+	fork, join := a.issuer.syncEvent, b.issuer.syncEvent
 	return func(launches int) error {
 		return cmp.Or(
 			a.stream.Record(fork), b.stream.Await(fork),
-			times(func() error { return cmp.Or(a.copy(), b.copy()) })(launches),
+			repeated(func() error { return cmp.Or(a.copy(), b.copy()) })(launches),
 			b.stream.Record(join), a.stream.Await(join))
 	}
 }
@@ -87,14 +87,14 @@ type cardBuffer struct {
 }
 
 func (b cardBuffer) fill(pattern kernels.Pattern) error {
-	return cmp.Or(b.card.sweepWith(kernels.Fill, b.stream, b.Address, b.Size, pattern.Moved(0, uint64(b.Address))), b.stream.Synchronize())
+	return cmp.Or(b.card.queuePatternKernel(kernels.Fill, b.stream, b.Address, b.Size, pattern.Moved(0, uint64(b.Address))), b.stream.Synchronize())
 }
 
 func (b cardBuffer) verify(pattern kernels.Pattern, during string) ([]bandwidth.Mismatch, error) {
 	pattern = pattern.Moved(0, uint64(b.Address))
-	if err := b.card.sweepWith(kernels.Verify, b.stream, b.Address, b.Size, pattern); err != nil {
+	if err := b.card.queuePatternKernel(kernels.Verify, b.stream, b.Address, b.Size, pattern); err != nil {
 		return nil, err
 	}
-	log, err := b.card.takeLog(b.stream)
+	log, err := b.card.drainMismatchLog(b.stream)
 	return mismatches(log.Kept(), b.Address, pattern.Word, during), err
 }

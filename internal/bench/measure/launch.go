@@ -28,7 +28,7 @@ type launch struct {
 }
 
 func (l *launch) on(stream *driver.Stream) func(launches int) error {
-	return times(func() error { return stream.Launch(l.function, l.blocks, l.threads, l.argument) })
+	return repeated(func() error { return stream.Launch(l.function, l.blocks, l.threads, l.argument) })
 }
 
 // shapeOf returns the tuned shape for the launches that it was tuned on. Any other case gets a
@@ -43,7 +43,7 @@ func (c *card) shapeOf(k bandwidth.Case) shape {
 	}
 	s := c.firstShape()
 	s.threads = cmp.Or(k.Threads, s.threads)
-	// A thread should live long if it starts with a division or a search, or if its tile is so small
+	// A grid-stride loop pays off if each thread starts with a division or a search, or if a tile is so small
 	// that starting blocks would be the limit.
 	s.resident = k.Test.Strided() || k.Mode == bandwidth.Distributed || k.Kind != bandwidth.Int4
 	return s

@@ -16,10 +16,10 @@ func (r *run) measureLinks(ctx context.Context) {
 	if len(r.Links) == 0 || ctx.Err() != nil {
 		return
 	}
-	var ports []*port
-	cards := r.working()
+	var ports []*linkEnd
+	cards := r.workingCards()
 	for place, c := range cards {
-		p, err := c.newPort(place, len(cards))
+		p, err := c.newLinkEnd(place, len(cards))
 		if c.fail(err); err == nil {
 			ports = append(ports, p)
 		}
@@ -30,11 +30,11 @@ func (r *run) measureLinks(ctx context.Context) {
 		}
 	}
 	if slices.Contains(r.Links, bandwidth.PeerLinks) {
-		r.measurePeerLinks(ctx, slices.DeleteFunc(ports, (*port).failed))
+		r.measurePeerLinks(ctx, slices.DeleteFunc(ports, (*linkEnd).failed))
 	}
 }
 
-func (r *run) measureHostLinks(ctx context.Context, p *port) error {
+func (r *run) measureHostLinks(ctx context.Context, p *linkEnd) error {
 	if err := p.pinHostMemory(); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (r *run) measureHostLinks(ctx context.Context, p *port) error {
 	return nil
 }
 
-func (r *run) measurePeerLinks(ctx context.Context, ports []*port) {
+func (r *run) measurePeerLinks(ctx context.Context, ports []*linkEnd) {
 	for i, a := range ports {
 		for _, b := range ports[i+1:] {
 			if !a.failed() && !b.failed() {
@@ -59,9 +59,9 @@ func (r *run) measurePeerLinks(ctx context.Context, ports []*port) {
 // maxPeers is how many peers a card without an NVSwitch can have at once.
 const maxPeers = 8
 
-// measurePair leaves the pair connected for later attempts, unless connections are scarce and no
-// such attempt is due.
-func (r *run) measurePair(ctx context.Context, a, b *port, scarce bool) {
+// measurePair leaves peer access enabled, so that the links can be measured again. On a machine with
+// more cards than maxPeers allows, it disables the access unless a link needs a retry.
+func (r *run) measurePair(ctx context.Context, a, b *linkEnd, scarce bool) {
 	link := bandwidth.Link{From: a.end(), To: b.end(), Route: bandwidth.Direct, Reason: "peer access is enabled"}
 	refusal, err := connect(a, b)
 	if err != nil {
@@ -101,28 +101,28 @@ func (r *run) addLink(ctx context.Context, link bandwidth.Link, flows ...flow) {
 	link.Size = r.LinkSize
 	r.report.Links = append(r.report.Links, &link)
 	r.progress.report("link %s", &link)
-	measure := func(ctx context.Context, e effort) (bandwidth.Figure, error) {
+	measure := func(ctx context.Context, e sampleLimits) (bandwidth.Figure, error) {
 		return measureLink(ctx, e, &link, flows)
 	}
 	var err error
-	if link.Figure, err = measure(ctx, effortOf(&r.Options)); err != nil {
+	if link.Figure, err = measure(ctx, sampleLimitsOf(&r.Options)); err != nil {
 		link.Error = err.Error()
 		return
 	}
 	issuer := flows[0].issuer
-	issuer.repeats = append(issuer.repeats, repeat{&link.Figure, measure})
+	issuer.retryables = append(issuer.retryables, retryable{&link.Figure, measure})
 }
 
-func measureLink(ctx context.Context, e effort, link *bandwidth.Link, flows []flow) (bandwidth.Figure, error) {
+func measureLink(ctx context.Context, e sampleLimits, link *bandwidth.Link, flows []flow) (bandwidth.Figure, error) {
 	for _, f := range flows {
 		if err := f.prepare(); err != nil {
 			return bandwidth.Figure{}, err
 		}
 	}
 	first := flows[0]
-	enqueue := times(first.copy)
+	enqueue := repeated(first.copy)
 	if len(flows) > 1 {
-		enqueue = together(first, flows[1])
+		enqueue = queueBothWays(first, flows[1])
 	}
 	rate, launches, err := first.issuer.sampleStream(ctx, e, first.stream, enqueue, link.Size*int64(len(flows)))
 	if err != nil {
@@ -132,7 +132,7 @@ func measureLink(ctx context.Context, e effort, link *bandwidth.Link, flows []fl
 		return bandwidth.Figure{}, err
 	}
 	if link.From == bandwidth.Host || link.To == bandwidth.Host {
-		first.issuer.monitor.lookAtLink()
+		first.issuer.monitor.pollPCIeLink()
 	}
 	for _, f := range flows {
 		found, err := f.target.verify(f.pattern(), fmt.Sprintf("a copy issued by %s", f.issuer.end()))

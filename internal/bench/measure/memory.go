@@ -43,7 +43,7 @@ func (c *card) measureMemory(ctx context.Context) error {
 			return err
 		}
 	}
-	c.result.Busy = c.monitor.lookForOthers(1) || c.result.Busy
+	c.result.Busy = c.monitor.pollOtherProcesses(1) || c.result.Busy
 	return nil
 }
 
@@ -80,12 +80,12 @@ func (c *card) jobs(chunks []bandwidth.Chunk, modes ...bandwidth.Mode) []job {
 
 // add measures a job and appends its figures to a list.
 func (c *card) add(ctx context.Context, list *[]*bandwidth.Measurement, j job) error {
-	measurements, err := c.measure(ctx, j, effortOf(c.options))
+	measurements, err := c.measure(ctx, j, sampleLimitsOf(c.options))
 	if err != nil {
 		return err
 	}
 	*list = append(*list, measurements...)
-	c.repeats = append(c.repeats, repeat{&measurements[0].Figure, func(ctx context.Context, e effort) (bandwidth.Figure, error) {
+	c.retryables = append(c.retryables, retryable{&measurements[0].Figure, func(ctx context.Context, e sampleLimits) (bandwidth.Figure, error) {
 		again, err := c.measure(ctx, j, e)
 		if err != nil {
 			return bandwidth.Figure{}, err
@@ -96,8 +96,8 @@ func (c *card) add(ctx context.Context, list *[]*bandwidth.Measurement, j job) e
 }
 
 // measure fills, times and verifies. The first measurement is of all the job's chunks.
-func (c *card) measure(ctx context.Context, j job, e effort) ([]*bandwidth.Measurement, error) {
-	data, err := c.newCheck(j.Test, j.chunks, j.run)
+func (c *card) measure(ctx context.Context, j job, e sampleLimits) ([]*bandwidth.Measurement, error) {
+	data, err := c.newDataCheck(j.Test, j.chunks, j.run)
 	if err != nil {
 		return nil, err
 	}
@@ -109,17 +109,17 @@ func (c *card) measure(ctx context.Context, j job, e effort) ([]*bandwidth.Measu
 	if err != nil {
 		return nil, err
 	}
-	c.monitor.lookForThrottling()
+	c.monitor.pollClockReasons()
 	wrong, err := data.finish()
 	measurements[0].FlagIf(wrong, bandwidth.WrongData)
 	measurements[0].FlagSize(c.result.Limits())
 	return measurements, err
 }
 
-func (c *card) timeOneStream(ctx context.Context, j job, data *check, e effort) ([]*bandwidth.Measurement, error) {
+func (c *card) timeOneStream(ctx context.Context, j job, data *dataCheck, e sampleLimits) ([]*bandwidth.Measurement, error) {
 	l, bytes := &launch{}, bandwidth.TotalSize(j.chunks)
 	source := c.scratch.Address.Add(j.chunks[0].Start)
-	enqueue := times(func() error { return c.stream.Copy(source.Add(bytes/2), source, bytes/2) })
+	enqueue := repeated(func() error { return c.stream.Copy(source.Add(bytes/2), source, bytes/2) })
 	if j.Test != bandwidth.DriverCopy {
 		var err error
 		if l, err = c.newLaunch(j.Case, c.shapeOf(j.Case), j.chunks, data.pattern); err != nil {

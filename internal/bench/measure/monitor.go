@@ -21,10 +21,10 @@ type monitor struct {
 	link         gpu.PCIeLink // the best that was seen just after a copy
 }
 
-// lookForOthers counts the card's other processes, given how many are the bench's own. It cannot go
+// pollOtherProcesses counts the card's other processes, given how many are the bench's own. It cannot go
 // by process IDs, which mean nothing across PID namespaces. It reports whether the others use the
 // card. An idle process that was there first, such as a display server, does not count as using it.
-func (m *monitor) lookForOthers(own int) (busy bool) {
+func (m *monitor) pollOtherProcesses(own int) (busy bool) {
 	if m.card == nil {
 		return false
 	}
@@ -56,8 +56,8 @@ func (m *monitor) staysBusy(ctx context.Context) bool {
 	return false
 }
 
-// lookForThrottling is called just after timed work. It seldom asks, since asking can stall a card.
-func (m *monitor) lookForThrottling() {
+// pollClockReasons is called just after timed work. It limits how often it queries NVML, since a query can stall a card.
+func (m *monitor) pollClockReasons() {
 	if m.card == nil || time.Since(m.lastLook) < 250*time.Millisecond {
 		return
 	}
@@ -66,8 +66,8 @@ func (m *monitor) lookForThrottling() {
 	m.clockReasons |= reasons &^ health.Idle
 }
 
-// lookAtLink is called just after a host copy, before the link drops to its idle speed.
-func (m *monitor) lookAtLink() {
+// pollPCIeLink is called just after a host copy, before the link drops to its idle speed.
+func (m *monitor) pollPCIeLink() {
 	if m.card == nil {
 		return
 	}

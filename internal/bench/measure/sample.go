@@ -31,27 +31,27 @@ type timer interface {
 	take(samples, launches int) ([]float64, error)
 }
 
-// effort bounds the sampling of one figure.
-type effort struct {
-	budget   time.Duration // the fewest samples are taken whatever it is
+// sampleLimits bounds the sampling of one figure.
+type sampleLimits struct {
+	budget   time.Duration // the minimum number of samples is taken even if it runs out
 	launches int           // 0 to choose from the warm-up
 }
 
 const (
 	minSamples = 3
 	maxSamples = 120
-	// A sample of sampleTime is long beside the resolution of events, half a microsecond.
+	// A sample of sampleTime is long compared with the resolution of events, half a microsecond.
 	sampleTime      = time.Millisecond
 	maxAutoLaunches = 10
 )
 
-func effortOf(o *bandwidth.Options) effort {
-	return effort{budget: o.SampleBudget, launches: o.Launches}
+func sampleLimitsOf(o *bandwidth.Options) sampleLimits {
+	return sampleLimits{budget: o.SampleBudget, launches: o.Launches}
 }
 
 // sample warms the work up, then times it until the median is stable or the budget is spent.
 // bytes is what one launch moves. expect is told how long a wait for one sample may take.
-func (e effort) sample(ctx context.Context, work timer, bytes int64, expect func(time.Duration)) (rate bandwidth.Rate, launches int, err error) {
+func (e sampleLimits) sample(ctx context.Context, work timer, bytes int64, expect func(time.Duration)) (rate bandwidth.Rate, launches int, err error) {
 	start := time.Now()
 	if err := work.warmUp(); err != nil {
 		return rate, 0, err
@@ -78,7 +78,7 @@ func (e effort) sample(ctx context.Context, work timer, bytes int64, expect func
 }
 
 // sampleStream samples work on one of the card's streams, by the device's clock.
-func (c *card) sampleStream(ctx context.Context, e effort, stream *driver.Stream, enqueue func(launches int) error, bytes int64) (bandwidth.Rate, int, error) {
+func (c *card) sampleStream(ctx context.Context, e sampleLimits, stream *driver.Stream, enqueue func(launches int) error, bytes int64) (bandwidth.Rate, int, error) {
 	return e.sample(ctx, eventTimer{c, stream, enqueue}, bytes, c.context.Expect)
 }
 
@@ -90,9 +90,9 @@ type eventTimer struct {
 
 func (t eventTimer) warmUp() error { return cmp.Or(t.enqueue(1), t.stream.Synchronize()) }
 
-// take queues all the samples before it awaits any, so the card does not idle between them. An
-// untimed launch leads: an idle card reaches the first event at once, and the first sample would
-// then hold the host's delay in queueing its work.
+// take queues all the samples before it awaits any, so the card does not idle between them. One
+// untimed launch goes first. An idle card reaches the first event at once, so the first sample would
+// otherwise include the host's delay in queueing its work.
 func (t eventTimer) take(samples, launches int) ([]float64, error) {
 	events, err := grow(&t.card.events, samples+1, t.card.context.NewEvent)
 	if err != nil {
@@ -114,8 +114,8 @@ func (t eventTimer) take(samples, launches int) ([]float64, error) {
 	return seconds, nil
 }
 
-// times returns a function that takes a step any number of times, and stops at an error.
-func times(step func() error) func(n int) error {
+// repeated returns a function that takes a step any number of times, and stops at an error.
+func repeated(step func() error) func(n int) error {
 	return func(n int) error {
 		for range n {
 			if err := step(); err != nil {

@@ -78,7 +78,7 @@ func search(first shape, axes []func(shape) []shape, rate func(shape) (float64, 
 // tune chooses the shape of a plain test.
 func (c *card) tune(ctx context.Context, test bandwidth.Test) error {
 	chunks := []bandwidth.Chunk{c.plan.Tuning}
-	data, err := c.newCheck(test, chunks, 1)
+	data, err := c.newDataCheck(test, chunks, 1)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (c *card) tune(ctx context.Context, test bandwidth.Test) error {
 		if err != nil {
 			return 0, err
 		}
-		rate, _, err := c.sampleStream(ctx, effort{}, c.stream, l.on(c.stream), c.plan.Tuning.Size)
+		rate, _, err := c.sampleStream(ctx, sampleLimits{}, c.stream, l.on(c.stream), c.plan.Tuning.Size)
 		if err == nil {
 			trials[s] = len(c.result.Tuning)
 			c.result.Tuning = append(c.result.Tuning, bandwidth.Trial{Test: test, Kernel: l.kernel, Blocks: l.blocks, Threads: l.threads, GBs: rate.Median})

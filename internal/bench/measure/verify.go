@@ -9,8 +9,8 @@ import (
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 )
 
-// sweepWith queues the fill or the verify kernel over a range of device memory.
-func (c *card) sweepWith(name string, stream *driver.Stream, at driver.Address, bytes int64, pattern kernels.Pattern) error {
+// queuePatternKernel queues the fill or the verify kernel over a range of device memory.
+func (c *card) queuePatternKernel(name string, stream *driver.Stream, at driver.Address, bytes int64, pattern kernels.Pattern) error {
 	const width = 16
 	function, err := c.function(name)
 	if err != nil {
@@ -22,8 +22,8 @@ func (c *card) sweepWith(name string, stream *driver.Stream, at driver.Address, 
 	return stream.Launch(function, blocks, threads, kernels.Launch{Span: span, Pattern: pattern, Log: uint64(c.log.Address)}.Bytes())
 }
 
-// takeLog waits for the stream, and returns and clears what the card's kernels have logged.
-func (c *card) takeLog(stream *driver.Stream) (log kernels.MismatchLog, err error) {
+// drainMismatchLog waits for the stream, and returns and clears what the card's kernels have logged.
+func (c *card) drainMismatchLog(stream *driver.Stream) (log kernels.MismatchLog, err error) {
 	if err := cmp.Or(stream.Download(c.staging, c.log.Address, c.log.Size), stream.Synchronize()); err != nil {
 		return log, err
 	}
@@ -43,8 +43,8 @@ func mismatches(wrong []kernels.Mismatch, origin driver.Address, expected func(a
 	return found
 }
 
-// check fills some chunks of the scratch memory before a test, and verifies them after it.
-type check struct {
+// dataCheck fills some chunks of the scratch memory before a test, and verifies them after it.
+type dataCheck struct {
 	card   *card
 	test   bandwidth.Test
 	chunks []bandwidth.Chunk // in address order
@@ -52,20 +52,20 @@ type check struct {
 	pattern kernels.Pattern
 }
 
-// newCheck fills the chunks so that a kernel that misses an element is caught. The write test's
+// newDataCheck fills the chunks so that a kernel that misses an element is caught. The write test's
 // pattern is the inverse of the read test's, so between them every bit is seen in both states.
-func (c *card) newCheck(test bandwidth.Test, chunks []bandwidth.Chunk, run int) (*check, error) {
+func (c *card) newDataCheck(test bandwidth.Test, chunks []bandwidth.Chunk, run int) (*dataCheck, error) {
 	seed := uint64(2 * run)
 	if test.Plain() == bandwidth.Copy {
 		seed++
 	}
 	before := kernels.NewPattern(uint64(c.scratch.Address), seed)
-	k := &check{card: c, test: test, chunks: chunks, pattern: before}
+	k := &dataCheck{card: c, test: test, chunks: chunks, pattern: before}
 	if test.Plain() == bandwidth.Write {
 		k.pattern = before.Inverse()
 	}
 	for _, chunk := range chunks {
-		if err := c.sweepWith(kernels.Fill, c.stream, c.scratch.Address.Add(chunk.Start), chunk.Size, before); err != nil {
+		if err := c.queuePatternKernel(kernels.Fill, c.stream, c.scratch.Address.Add(chunk.Start), chunk.Size, before); err != nil {
 			return nil, err
 		}
 	}
@@ -73,36 +73,36 @@ func (c *card) newCheck(test bandwidth.Test, chunks []bandwidth.Chunk, run int) 
 }
 
 // finish verifies the chunks, adds wrong words to the card's result, and says if there were any.
-func (k *check) finish() (wrong bool, err error) {
+func (k *dataCheck) finish() (wrong bool, err error) {
 	c := k.card
 	for _, chunk := range k.chunks {
 		if err := k.verify(c.scratch.Address.Add(chunk.Start), chunk.Size); err != nil {
 			return false, err
 		}
 	}
-	log, err := c.takeLog(c.stream)
+	log, err := c.drainMismatchLog(c.stream)
 	c.result.WrongReads += log.Count
 	c.result.Mismatches = bandwidth.KeepMismatches(c.result.Mismatches, mismatches(k.faults(log.Kept()), c.scratch.Address, k.expected, string(k.test)))
 	return log.Count > 0, err
 }
 
-func (k *check) verify(at driver.Address, bytes int64) error {
+func (k *dataCheck) verify(at driver.Address, bytes int64) error {
 	c := k.card
 	switch k.test.Plain() {
 	case bandwidth.Write:
-		return c.sweepWith(kernels.Verify, c.stream, at, bytes, k.pattern)
+		return c.queuePatternKernel(kernels.Verify, c.stream, at, bytes, k.pattern)
 	case bandwidth.Copy:
 		target := at.Add(bytes / 2)
 		return cmp.Or(
-			c.sweepWith(kernels.Verify, c.stream, at, bytes/2, k.pattern),
-			c.sweepWith(kernels.Verify, c.stream, target, bytes/2, k.pattern.Moved(uint64(at), uint64(target))))
+			c.queuePatternKernel(kernels.Verify, c.stream, at, bytes/2, k.pattern),
+			c.queuePatternKernel(kernels.Verify, c.stream, target, bytes/2, k.pattern.Moved(uint64(at), uint64(target))))
 	default:
 		return nil // The read kernels compare as they go.
 	}
 }
 
 // source returns the address whose pattern should be at an address after the test.
-func (k *check) source(address uint64) uint64 {
+func (k *dataCheck) source(address uint64) uint64 {
 	offset := int64(address - uint64(k.card.scratch.Address))
 	for _, chunk := range k.chunks {
 		if k.test.Plain() == bandwidth.Copy && offset >= chunk.Start+chunk.Size/2 && offset < chunk.End() {
@@ -112,11 +112,11 @@ func (k *check) source(address uint64) uint64 {
 	return address
 }
 
-func (k *check) expected(address uint64) uint64 { return k.pattern.Word(k.source(address)) }
+func (k *dataCheck) expected(address uint64) uint64 { return k.pattern.Word(k.source(address)) }
 
 // faults returns the wrong words that show a fault at their own address. When a word is wrong in the
 // source of a copy, it is also wrong in the target, but the target's memory is not to blame.
-func (k *check) faults(wrong []kernels.Mismatch) []kernels.Mismatch {
+func (k *dataCheck) faults(wrong []kernels.Mismatch) []kernels.Mismatch {
 	return slices.DeleteFunc(slices.Clone(wrong), func(m kernels.Mismatch) bool {
 		original := kernels.Mismatch{Address: k.source(m.Address), Flipped: m.Flipped}
 		return original != m && slices.Contains(wrong, original)

@@ -47,7 +47,7 @@ func (r ClockReasons) MayBeMomentary() bool {
 	return r&(HardwareSlowdown|HardwareThermal|PowerBrake) == HardwareSlowdown
 }
 
-func (j *judgement) clocks(g *GPU) {
+func (j *checker) clocks(g *GPU) {
 	const (
 		cooling = "check the fans, the airflow and the heat sink; `nvidia-smi -q -d TEMPERATURE` shows the limits"
 		power   = "check the power supplies and the card's power cables; `nvidia-smi -q -d PERFORMANCE,POWER` shows the state"

@@ -17,7 +17,7 @@ type Expected struct {
 	Baseline *Machine
 }
 
-func (j *judgement) count() {
+func (j *checker) count() {
 	have, want, source := len(j.machine.GPUs), max(j.expected.GPUs, 1), "at least %d should be there"
 	baseline := j.expected.Baseline
 	// A number that the user gives overrides the baseline's, so that one baseline serves smaller machines.
@@ -35,7 +35,7 @@ func (j *judgement) count() {
 }
 
 // whichAreMissing names the missing cards, if the baseline was made on this very machine.
-func (j *judgement) whichAreMissing() string {
+func (j *checker) whichAreMissing() string {
 	if j.expected.Baseline == nil {
 		return ""
 	}
@@ -60,7 +60,7 @@ func (m *Machine) withUUID(uuid string) *GPU {
 
 // saved returns the baseline's counterpart of a card, or nil. Two machines with as many cards are
 // matched slot by slot, since links belong to the slot. Otherwise only the same card matches.
-func (j *judgement) saved(g *GPU) *GPU {
+func (j *checker) saved(g *GPU) *GPU {
 	baseline := j.expected.Baseline
 	if baseline == nil {
 		return nil
@@ -72,7 +72,7 @@ func (j *judgement) saved(g *GPU) *GPU {
 }
 
 // model reports a card of another model than the baseline's. Its links are then not comparable.
-func (j *judgement) model(g, saved *GPU) (same bool) {
+func (j *checker) model(g, saved *GPU) (same bool) {
 	if saved.Name == "" || g.Name == "" || saved.Name == g.Name {
 		return true
 	}

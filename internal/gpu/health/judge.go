@@ -10,7 +10,7 @@ import (
 // Judge returns what is wrong with the cards that the job may use, and with the machine as a
 // whole. An error is a fault. A warning is something that some healthy machines show too.
 func Judge(machine *Machine, expected Expected) finding.List {
-	j := &judgement{machine: machine, expected: expected}
+	j := &checker{machine: machine, expected: expected}
 	j.count()
 	for i := range machine.GPUs {
 		switch g := &machine.GPUs[i]; {
@@ -23,14 +23,14 @@ func Judge(machine *Machine, expected Expected) finding.List {
 	return j.findings
 }
 
-// judgement collects the findings of one call of Judge.
-type judgement struct {
+// checker collects the findings of one call of Judge.
+type checker struct {
 	machine  *Machine
 	expected Expected
 	findings finding.List
 }
 
-func (j *judgement) add(severity finding.Severity, code finding.Code, g *GPU, remedy, format string, args ...any) {
+func (j *checker) add(severity finding.Severity, code finding.Code, g *GPU, remedy, format string, args ...any) {
 	message := g.String() + ": " + fmt.Sprintf(format, args...)
 	j.findings = append(j.findings, finding.Finding{Severity: severity, Code: code, GPUs: []int{g.Index}, Message: message, Remedy: remedy})
 }
@@ -44,7 +44,7 @@ func errorIf(certain bool) finding.Severity {
 
 // card judges a card that answers. To add a check, add a field to GPU, read it in package gpu, and
 // judge it from here.
-func (j *judgement) card(g *GPU) {
+func (j *checker) card(g *GPU) {
 	j.clocks(g)
 	j.memory(g)
 	j.fabric(g)
@@ -63,7 +63,7 @@ func (j *judgement) card(g *GPU) {
 	}
 }
 
-func (j *judgement) lost(g *GPU) {
+func (j *checker) lost(g *GPU) {
 	const remedy = "look for its Xid in `dmesg` (79 means that it fell off the bus), then reboot; if it happens again, reseat or replace the card"
 	if g.Used {
 		j.add(finding.Error, finding.GPULost, g, remedy, "it does not answer: %s", g.Error)
@@ -72,7 +72,7 @@ func (j *judgement) lost(g *GPU) {
 	}
 }
 
-func (j *judgement) memory(g *GPU) {
+func (j *checker) memory(g *GPU) {
 	const reset = "drain the card and reset it with `nvidia-smi --gpu-reset`, or reboot"
 	if g.UncorrectedECC > 0 {
 		j.add(finding.Error, finding.UncorrectedECC, g, reset+"; replace it if the errors return",
@@ -88,7 +88,7 @@ func (j *judgement) memory(g *GPU) {
 
 const fabricRemedy = "check `systemctl status nvidia-fabricmanager` and /var/log/fabricmanager.log; the fabric manager's version must be the driver's"
 
-func (j *judgement) fabric(g *GPU) {
+func (j *checker) fabric(g *GPU) {
 	switch f := g.Fabric; {
 	case f.State == FabricNotStarted || f.State == FabricInProgress:
 		j.add(finding.Error, finding.FabricNotReady, g, fabricRemedy, "its registration with the NVLink fabric is %s", f.State)

@@ -25,7 +25,7 @@ import (
 
 const nvlinkRemedy = "see `nvidia-smi nvlink --status` and the Xid lines in `dmesg`; reset the cards or reboot, and reseat the card or its bridges if the links stay down"
 
-func (j *judgement) links(g *GPU) {
+func (j *checker) links(g *GPU) {
 	saved := j.saved(g)
 	if saved != nil && !j.model(g, saved) {
 		saved = nil
@@ -37,12 +37,12 @@ func (j *judgement) links(g *GPU) {
 	}
 }
 
-func (j *judgement) siblings(g *GPU) []*GPU {
+func (j *checker) siblings(g *GPU) []*GPU {
 	return j.machine.where(func(other *GPU) bool { return other != g && other.Name == g.Name && other.Error == "" && !other.MIG })
 }
 
 // nvlinksAgainstBaseline reports links that the card has lost, and returns whether there are any.
-func (j *judgement) nvlinksAgainstBaseline(g, saved *GPU) bool {
+func (j *checker) nvlinksAgainstBaseline(g, saved *GPU) bool {
 	if g.NVLinks.Active < saved.NVLinks.Active {
 		j.add(finding.Error, finding.NVLinkDown, g, nvlinkRemedy, "it has %s, but %d in the baseline", activeLinks(g), saved.NVLinks.Active)
 		return true
@@ -66,10 +66,10 @@ func (j *judgement) nvlinksAgainstBaseline(g, saved *GPU) bool {
 
 // mostNVLinksTo is like NVLinksTo, but allows for links whose other end the driver does not name.
 func (g *GPU) mostNVLinksTo(other *GPU) int {
-	return g.NVLinksTo(other) + min(g.NVLinks.unplaced(), other.NVLinks.unplaced())
+	return g.NVLinksTo(other) + min(g.NVLinks.toUnknownEnd(), other.NVLinks.toUnknownEnd())
 }
 
-func (l NVLinks) unplaced() int {
+func (l NVLinks) toUnknownEnd() int {
 	count := l.Active - l.ToSwitch
 	for _, links := range l.ToBusID {
 		count -= links
@@ -77,7 +77,7 @@ func (l NVLinks) unplaced() int {
 	return count
 }
 
-func (j *judgement) nvlinksAgainstSiblings(g *GPU) {
+func (j *checker) nvlinksAgainstSiblings(g *GPU) {
 	siblings := j.siblings(g)
 	best := slices.MaxFunc(append(siblings, g), func(a, b *GPU) int { return cmp.Compare(a.NVLinks.Active, b.NVLinks.Active) })
 	switch own := g.NVLinks; {
@@ -127,7 +127,7 @@ func (g *GPU) takesThreeBridges() bool {
 func activeLinks(g *GPU) string { return phrase.Plural(g.NVLinks.Active, "active NVLink") }
 
 // pcie judges only the link's width, because an idle card lowers its generation to save power.
-func (j *judgement) pcie(g, saved *GPU) {
+func (j *checker) pcie(g, saved *GPU) {
 	const remedy = "reseat the card or its riser; if the slot is narrow by design, give a baseline or ignore this code"
 	if g.PCIeLanes == 0 {
 		return

@@ -19,14 +19,14 @@ func (t *table) affinities() []GPU {
 	for i, r := range t.rows {
 		rows[i] = affinityWords(r.rest, columns)
 	}
-	wholeCPUs, wholeNUMA := judgeShortRows(rows)
+	wholeCPUs, wholeNUMA := wholeCellsInShortRows(rows)
 	gpus := make([]GPU, len(rows))
 	for i, words := range rows {
 		full := len(words) == columns
 		switch {
 		case len(words) == 0, len(words) > columns: // A terminal wrapped the row within a number.
 		case hasNUMA && len(words) == columns-1 && strings.Trim(words[0], digits) == "":
-			gpus[i].NUMA = loneNode(words[0])
+			gpus[i].NUMA = parseNodeWithoutCPUs(words[0])
 		default:
 			if full || wholeCPUs {
 				gpus[i].CPUs = ParseSet(words[0])
@@ -36,13 +36,13 @@ func (t *table) affinities() []GPU {
 			}
 		}
 	}
-	forgetContradictions(gpus)
+	dropOverlappingCPULists(gpus)
 	return gpus
 }
 
-// loneNode reads a number that stands where the CPU list is empty. One of several
+// parseNodeWithoutCPUs reads a number that stands where the CPU list is empty. One of several
 // digits may as well be a CPU glued to its node.
-func loneNode(word string) Set {
+func parseNodeWithoutCPUs(word string) Set {
 	if len(word) > 1 {
 		return nil
 	}
@@ -57,10 +57,10 @@ func affinityWords(rest []string, columns int) []string {
 	return strings.Fields(strings.ReplaceAll(strings.Join(rest, " "), "N/A", " N/A "))
 }
 
-// judgeShortRows says whether the first and the second word are whole cells even
+// wholeCellsInShortRows says whether the first and the second word are whole cells even
 // in rows with too few words. That takes rows that all have as many words, one of
 // them with CPU 0. That CPU is on node 0, so a glued list would end in a 0.
-func judgeShortRows(rows [][]string) (wholeCPUs, wholeNUMA bool) {
+func wholeCellsInShortRows(rows [][]string) (wholeCPUs, wholeNUMA bool) {
 	for _, words := range rows {
 		if len(words) != len(rows[0]) || len(words) == 0 {
 			return false, false
@@ -75,9 +75,9 @@ func judgeShortRows(rows [][]string) (wholeCPUs, wholeNUMA bool) {
 	return wholeCPUs, wholeNUMA
 }
 
-// forgetContradictions drops the CPU lists if two overlap without being equal.
+// dropOverlappingCPULists drops the CPU lists if two overlap without being equal.
 // The driver lists whole NUMA nodes, so one of them has lost or gained a digit.
-func forgetContradictions(gpus []GPU) {
+func dropOverlappingCPULists(gpus []GPU) {
 	for i, a := range gpus {
 		for _, b := range gpus[:i] {
 			if !slices.Equal(a.CPUs, b.CPUs) && a.CPUs.Overlaps(b.CPUs) {

@@ -81,7 +81,7 @@ func (m *Matrix) weight(a, b int) int {
 // exact tries every way to add need candidates, from next on, to set.
 func (s *search) exact(set uint64, sum, next, need int) {
 	if need == 0 {
-		s.offer(set, sum)
+		s.keepIfBest(set, sum)
 		return
 	}
 	for i := next; i <= len(s.weights)-need; i++ {
@@ -105,7 +105,7 @@ func (s *search) greedy(n int) {
 				gains[i] += weight
 			}
 		}
-		s.offer(set, sum)
+		s.keepIfBest(set, sum)
 	}
 }
 
@@ -117,7 +117,7 @@ func (s *search) gain(set uint64, candidate int) int {
 	return sum
 }
 
-func (s *search) offer(set uint64, sum int) {
+func (s *search) keepIfBest(set uint64, sum int) {
 	if s.bestIslands == 1 && sum <= s.bestSum {
 		return
 	}

@@ -30,7 +30,7 @@ func Parse(path string, data []byte) (*Matrix, error) {
 			return nil, document.Errorf(path, header, "%w", err)
 		}
 	}
-	if err := p.leftover(all); err != nil {
+	if err := p.explainUnreadLines(all); err != nil {
 		return nil, err
 	}
 	return all, nil
@@ -63,8 +63,8 @@ func (p *parser) findHeader() bool {
 	return false
 }
 
-// leftover reports what remains once no further table can be found.
-func (p *parser) leftover(found *Matrix) error {
+// explainUnreadLines reports what remains once no further table can be found.
+func (p *parser) explainUnreadLines(found *Matrix) error {
 	if p.next < len(p.lines) {
 		return document.Errorf(p.path, p.next+1, "this row is in no column of a header above it: the header is cut or missing")
 	}

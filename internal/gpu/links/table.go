@@ -23,7 +23,7 @@ func (t *table) matrix() (*Matrix, error) {
 			return nil, err
 		}
 	}
-	t.unglueAffinity()
+	t.splitAffinityFromLastCell()
 	if err := t.checkPairs(); err != nil {
 		return nil, err
 	}
@@ -56,9 +56,9 @@ func (t *table) checkRow(i int) error {
 	return nil
 }
 
-// unglueAffinity splits a last cell such as the NV120 of "NV120-23". Only the
+// splitAffinityFromLastCell splits a last cell such as the NV120 of "NV120-23". Only the
 // mirrored cell can say that this is NV12 and CPUs 0-23.
-func (t *table) unglueAffinity() {
+func (t *table) splitAffinityFromLastCell() {
 	last := len(t.rows) - 1
 	for i := range last {
 		r, mirror := &t.rows[i], t.rows[last].cells[i]

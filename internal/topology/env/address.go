@@ -13,7 +13,7 @@ import (
 func (r *reader) master(address, port string) {
 	r.names.master, r.names.port = address, port
 	r.masterHost = strings.TrimSpace(r.vars[address])
-	if r.WorkerNum != 1 || r.peek(port) != 0 { // A lone process can take any free port.
+	if r.WorkerNum != 1 || r.parseNumber(port) != 0 { // A lone process can take any free port.
 		r.masterPort = r.port(port)
 	}
 	if r.has(address) && !isHost(r.masterHost) {

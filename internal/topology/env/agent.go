@@ -57,7 +57,7 @@ func (r *reader) describesLauncher() bool {
 // rankNumbersPods reports whether RANK and WORLD_SIZE count pods and not ranks, as they
 // do in older PyTorchJobs and on several clouds.
 func (r *reader) rankNumbersPods() bool {
-	world, nodes, perNode := r.peek("WORLD_SIZE"), r.peek("NNODES"), r.peek("NPROC_PER_NODE")
+	world, nodes, perNode := r.parseNumber("WORLD_SIZE"), r.parseNumber("NNODES"), r.parseNumber("NPROC_PER_NODE")
 	if r.has("NPROC_PER_NODE") && nodes > 0 {
 		// A rank inherits these two from its script. Its world is then their product.
 		return !perNode.Known() || world != nodes*perNode
@@ -136,7 +136,7 @@ func (r *reader) launcherAddress() {
 	if r.NodeNum <= 1 {
 		return
 	}
-	if r.peek(petStandalone) > 0 {
+	if r.parseNumber(petStandalone) > 0 {
 		r.fail(finding.LoopbackAcrossHost, petStandalone, "Unset it.", "%s makes each node meet only itself, but %s is %d", petStandalone, r.names.nodes, r.NodeNum)
 	} else if r.has(petNodes) && !r.has(petEndpoint, petAddress, "MASTER_ADDR") {
 		r.warn(finding.MissingVariable, petAddress, "Set it or "+petEndpoint+", unless torchrun's command line gives the address.",
@@ -156,7 +156,7 @@ func (r *reader) checkLauncherCounts() {
 		return
 	}
 	name := r.slurmNodesVariable()
-	switch nodes, tasks := r.peek(name), r.peek("SLURM_NTASKS"); {
+	switch nodes, tasks := r.parseNumber(name), r.parseNumber("SLURM_NTASKS"); {
 	case tasks > 0 && r.NodeNum > max(tasks, nodes) && !r.stepLeavesOutNodes():
 		r.fail(finding.CountMismatch, r.names.nodes, "Derive it from SLURM_NNODES.",
 			"%s is %d, but srun starts only %s, which will wait for the rest", r.names.nodes, r.NodeNum, phrase.Plural(int(tasks), "task"))
@@ -232,7 +232,7 @@ func (j *Job) compareAgents(partial bool) {
 		}
 	}
 	j.agree(finding.Error, finding.MasterMismatch, petID, petID, "Choose the ID once, before the nodes start.", func(p *Process) string { return p.rendezvousID })
-	for _, c := range classes(j.Processes, func(p *Process) string { return known(p.Node) }) {
+	for _, c := range groupBy(j.Processes, func(p *Process) string { return known(p.Node) }) {
 		if name := c.processes[0].names.rank; len(c.processes) > 1 {
 			j.fail(c.processes, finding.DuplicateRank, name, "Give each node its own index, set in its own task or pod.",
 				"%d launchers take themselves for node %s%s", len(c.processes), c.key, from(name))

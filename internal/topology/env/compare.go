@@ -42,7 +42,7 @@ func (j *Job) compareRanks(partial bool) {
 	}
 	j.checkLocalRanks()
 	j.checkSharing()
-	j.excuseOwnGPUs()
+	j.downgradeIfRanksHaveOwnGPUs()
 }
 
 // compareMasters takes two names, or two addresses, for two hosts. It resolves no
@@ -60,7 +60,7 @@ func (j *Job) compareMasters() {
 		short, _, _ := strings.Cut(sameHost(p.masterHost), ".")
 		return short
 	}
-	switch hosts := classes(j.Processes, host); {
+	switch hosts := groupBy(j.Processes, host); {
 	case len(hosts) != 2 || isAddress(hosts[0].key) == isAddress(hosts[1].key):
 		j.agree(finding.Error, finding.MasterMismatch, names.master, names.master, remedy, host)
 	case names.master != paddleMaster: // A PaddleJob's first pod has its own address, and the others its name.
@@ -81,15 +81,15 @@ func known(n Number) string {
 	return n.String()
 }
 
-// class is the processes that share a key.
-type class struct {
+// bucket holds the processes that share a key.
+type bucket struct {
 	key       string
 	processes []*Process
 }
 
-// classes groups processes by key, in order of first appearance. An empty key joins no class.
-func classes(processes []*Process, key func(*Process) string) []class {
-	var all []class
+// groupBy groups processes by key, in order of first appearance. A process with an empty key is left out.
+func groupBy(processes []*Process, key func(*Process) string) []bucket {
+	var all []bucket
 	place := map[string]int{}
 	for _, p := range processes {
 		k := key(p)
@@ -98,7 +98,7 @@ func classes(processes []*Process, key func(*Process) string) []class {
 		}
 		if _, seen := place[k]; !seen {
 			place[k] = len(all)
-			all = append(all, class{key: k})
+			all = append(all, bucket{key: k})
 		}
 		all[place[k]].processes = append(all[place[k]].processes, p)
 	}
@@ -125,20 +125,20 @@ func (j *Job) report(severity finding.Severity, about []*Process, code finding.C
 
 // agree reports whether all the processes that have a value have the same one.
 func (j *Job) agree(severity finding.Severity, code finding.Code, variable, subject, remedy string, value func(*Process) string) bool {
-	all := classes(j.Processes, value)
+	all := groupBy(j.Processes, value)
 	if len(all) < 2 {
 		return true
 	}
 	var views []string
-	var witnesses []*Process
+	var examples []*Process
 	for _, c := range all {
 		view := c.key + " in " + c.processes[0].Source
 		if others := len(c.processes) - 1; others > 0 {
 			view += " and " + phrase.Plural(others, "other")
 		}
-		views, witnesses = append(views, view), append(witnesses, c.processes[0])
+		views, examples = append(views, view), append(examples, c.processes[0])
 	}
-	j.report(severity, witnesses, code, variable, remedy, "the processes disagree on %s: %s", subject, phrase.List(views))
+	j.report(severity, examples, code, variable, remedy, "the processes disagree on %s: %s", subject, phrase.List(views))
 	return false
 }
 
@@ -162,7 +162,7 @@ func (j *Job) compareLists(name string, list func(*Process) []string) {
 }
 
 func (j *Job) checkDuplicateRanks() {
-	for _, c := range classes(j.Processes, func(p *Process) string {
+	for _, c := range groupBy(j.Processes, func(p *Process) string {
 		if !p.WorkerIndex.Known() {
 			return ""
 		}

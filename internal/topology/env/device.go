@@ -16,7 +16,7 @@ const rayDevice = "ACCELERATE_TORCH_DEVICE"
 
 // checkDevices checks the mask of any process, and that each rank has a GPU.
 func (r *reader) checkDevices() {
-	r.sharesGPUs = r.peek("NCCL_MULTI_RANK_GPU_ENABLE") == 1
+	r.sharesGPUs = r.parseNumber("NCCL_MULTI_RANK_GPU_ENABLE") == 1
 	r.names.device = maskVariable
 	if r.masked = r.has(maskVariable); r.masked {
 		before := len(r.findings)

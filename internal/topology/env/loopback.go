@@ -10,17 +10,17 @@ const loopbackRemedy = "Use an address that the other hosts can reach."
 
 // spansHosts reports whether the dumps show, or expect, more than one machine.
 func (j *Job) spansHosts() bool {
-	if len(classes(j.Processes, (*Process).Machine)) > 1 {
+	if len(groupBy(j.Processes, (*Process).Machine)) > 1 {
 		return true
 	}
-	if hosts := classes(j.Processes, func(p *Process) string { return p.Host }); len(hosts) == 1 {
-		// One named host may hold the whole job, or several launchers that rehearse several nodes.
+	if hosts := groupBy(j.Processes, func(p *Process) string { return p.Host }); len(hosts) == 1 {
+		// One named host may hold the whole job, or several launchers that imitate several nodes.
 		all := hosts[0].processes
 		expected := all[0].WorkerNum
 		if all[0].Role == Agent {
 			expected = all[0].NodeNum
 		}
-		if Number(len(all)) == expected || len(classes(all, func(p *Process) string { return known(p.Node) })) > 1 {
+		if Number(len(all)) == expected || len(groupBy(all, func(p *Process) string { return known(p.Node) })) > 1 {
 			return false
 		}
 	}
@@ -68,7 +68,7 @@ func (j *Job) checkLoopback() {
 	}
 }
 
-// severityAcrossHosts spares a batch script, which may yet give each node a job of its own.
+// severityAcrossHosts is only a warning in a batch script, which may still give each node a job of its own.
 func (j *Job) severityAcrossHosts() finding.Severity {
 	if j.Processes[0].batchScript {
 		return finding.Warning
@@ -93,7 +93,7 @@ func (j *Job) checkLoopbackMaster() {
 
 // checkLoopbackEndpoints examines the lists of Paddle and TensorFlow.
 func (j *Job) checkLoopbackEndpoints() {
-	namedHosts := slices.DeleteFunc(classes(j.Processes, func(p *Process) string { return p.Host }), func(c class) bool { return isLoopback(c.key) })
+	namedHosts := slices.DeleteFunc(groupBy(j.Processes, func(p *Process) string { return p.Host }), func(c bucket) bool { return isLoopback(c.key) })
 	for _, p := range j.Processes {
 		all := slices.Concat(p.WorkerEndpoints, p.ServerEndpoints)
 		local := slices.IndexFunc(all, func(e string) bool { return isEndpoint(e) && isLoopback(hostOf(e)) })

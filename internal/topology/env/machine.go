@@ -12,7 +12,7 @@ import (
 func (j *Job) checkLocalRanks() {
 	const remedy = "Take the local rank from the launcher, in each process."
 	var unplaced []*Process
-	for _, c := range classes(j.Processes, func(p *Process) string {
+	for _, c := range groupBy(j.Processes, func(p *Process) string {
 		if p.Role != Worker || p.Launcher == None || !p.LocalRank.Known() {
 			return ""
 		}
@@ -30,7 +30,7 @@ func (j *Job) checkLocalRanks() {
 		}
 	}
 	// With no names for the nodes, the world still limits how many there are.
-	for _, c := range classes(unplaced, func(p *Process) string { return p.LocalRank.String() + "/" + p.LocalSize.String() }) {
+	for _, c := range groupBy(unplaced, func(p *Process) string { return p.LocalRank.String() + "/" + p.LocalSize.String() }) {
 		if p := c.processes[0]; p.LocalSize > 0 && p.WorkerNum >= p.LocalSize && len(c.processes) > int(p.WorkerNum/p.LocalSize) && !haveOwnGPUs(c.processes) {
 			j.fail(c.processes, finding.DuplicateLocalRank, p.names.localRank, remedy,
 				"%d processes have local rank %d%s, but a world of %d has room for only %s of %d",
@@ -41,13 +41,13 @@ func (j *Job) checkLocalRanks() {
 
 // checkSharing finds processes with one GPU or one address between them.
 func (j *Job) checkSharing() {
-	for _, c := range classes(j.Processes, (*Process).physicalGPU) {
+	for _, c := range groupBy(j.Processes, (*Process).physicalGPU) {
 		if name := c.processes[0].names.device; len(c.processes) > 1 && !c.processes[0].sharesGPUs {
 			j.fail(c.processes, finding.SharedGPU, name, "Give each rank a GPU of its own: NCCL refuses two ranks on one.",
 				"ranks %s all use GPU %s%s", rankList(c.processes), c.key, from(name))
 		}
 	}
-	for _, c := range classes(j.Processes, func(p *Process) string { return p.CurrentEndpoint }) {
+	for _, c := range groupBy(j.Processes, func(p *Process) string { return p.CurrentEndpoint }) {
 		if len(c.processes) > 1 && c.processes[0].PaddleMode == Collective {
 			j.fail(c.processes, finding.DuplicateAddress, currentEndpoint, "Give each process its own entry of "+trainerEndpoints+".",
 				"%d processes have %s as %s: only one can listen there", len(c.processes), c.key, currentEndpoint)
@@ -87,10 +87,10 @@ func haveOwnGPUs(processes []*Process) bool {
 	return true
 }
 
-// excuseOwnGPUs makes a warning of a local rank beyond the one GPU that a process
+// downgradeIfRanksHaveOwnGPUs makes a warning of a local rank beyond the one GPU that a process
 // sees, where a wrapper script has given every rank a different one.
-func (j *Job) excuseOwnGPUs() {
-	ownGPUs := classes(j.Processes, (*Process).physicalGPU)
+func (j *Job) downgradeIfRanksHaveOwnGPUs() {
+	ownGPUs := groupBy(j.Processes, (*Process).physicalGPU)
 	if len(ownGPUs) < len(j.Processes) || slices.ContainsFunc(j.Processes, func(p *Process) bool { return len(p.visible) != 1 }) {
 		return
 	}

@@ -39,9 +39,9 @@ func (r *reader) hydra() {
 	r.checkWorldSize()
 }
 
-// forgetInheritedHost drops a host name that Hydra has copied from the shell that
+// dropInheritedHost drops a host name that Hydra has copied from the shell that
 // ran mpiexec. It shows in one name for all, although Hydra counts several nodes.
-func (j *Job) forgetInheritedHost() {
+func (j *Job) dropInheritedHost() {
 	for _, p := range j.Processes {
 		if p.Launcher != MPICH || p.Host != j.Processes[0].Host || !p.LocalSize.Known() || p.LocalSize >= p.WorkerNum {
 			return

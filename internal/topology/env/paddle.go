@@ -39,7 +39,7 @@ func (r *reader) paddle(mode PaddleMode) {
 	}
 }
 
-// guessPaddleMode stands in for the program, which alone knows the mode.
+// guessPaddleMode infers the mode from the variables. The real one is an argument in the program's code.
 func (r *reader) guessPaddleMode() PaddleMode {
 	role := r.vars[trainingRole]
 	if role == "PSERVER" || role == "HETER_TRAINER" || r.has(serverList) && (r.has(trainingRole) || !r.has(trainerEndpoints)) {

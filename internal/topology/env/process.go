@@ -203,7 +203,7 @@ func Read(dumps []envdump.Dump, options Options) *Job {
 			job.Findings[seen[k]].Sources = append(job.Findings[seen[k]].Sources, dump.Source)
 		}
 	}
-	job.forgetInheritedHost()
+	job.dropInheritedHost()
 	job.checkLoopback()
 	if len(dumps) > 1 {
 		job.compare(options.Partial)

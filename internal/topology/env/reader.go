@@ -11,7 +11,7 @@ import (
 	"github.com/gpuci/gpuci/internal/topology/envdump"
 )
 
-// reader draws one process's conclusions, and collects the findings on the way.
+// reader fills in a Process from its variables, and collects the findings on the way.
 type reader struct {
 	*Process
 	vars     map[string]string
@@ -63,7 +63,7 @@ func (r *reader) require(name, meaning string) bool {
 
 // number reads a whole number. It is Unknown if the variable is unset or bad.
 func (r *reader) number(name string) Number {
-	n := r.peek(name)
+	n := r.parseNumber(name)
 	if r.has(name) && !n.Known() {
 		r.fail(finding.BadValue, name, "Set it to a whole number; an empty or literal $VALUE means that a script did not expand it.",
 			"%s is %.40q, which is not a whole number", name, r.vars[name])
@@ -71,8 +71,8 @@ func (r *reader) number(name string) Number {
 	return n
 }
 
-// peek reads a whole number, and leaves it to others to report a bad one.
-func (r *reader) peek(name string) Number {
+// parseNumber reads a whole number, like number, but reports nothing if the value is bad.
+func (r *reader) parseNumber(name string) Number {
 	n, err := strconv.ParseInt(strings.TrimSpace(r.vars[name]), 10, 32)
 	if err != nil {
 		return Unknown

@@ -51,8 +51,8 @@ func (r *reader) stepLeavesOutNodes() bool {
 	if all := r.vars["SLURM_JOB_NODELIST"]; all != "" {
 		return all != r.vars["SLURM_STEP_NODELIST"]
 	}
-	nodes := r.peek("SLURM_STEP_NUM_NODES")
-	return nodes > 0 && r.peek("SLURM_JOB_NUM_NODES") > nodes
+	nodes := r.parseNumber("SLURM_STEP_NUM_NODES")
+	return nodes > 0 && r.parseNumber("SLURM_JOB_NUM_NODES") > nodes
 }
 
 // tasksOnNode reads a list such as "2(x3),1", and returns this node's entry.
@@ -104,17 +104,17 @@ func (r *reader) checkSlurmCounts(world string) {
 	if !r.WorkerNum.Known() {
 		return
 	}
-	if step := r.peek("SLURM_STEP_NUM_TASKS"); r.inSlurmStep() && step.Known() && step != r.WorkerNum {
+	if step := r.parseNumber("SLURM_STEP_NUM_TASKS"); r.inSlurmStep() && step.Known() && step != r.WorkerNum {
 		r.fail(finding.CountMismatch, "SLURM_STEP_NUM_TASKS", remedy, "srun started %s (SLURM_STEP_NUM_TASKS), but %s is %d", phrase.Plural(int(step), "task"), world, r.WorkerNum)
 	}
-	if old := r.peek("SLURM_NPROCS"); old.Known() && old != r.WorkerNum {
+	if old := r.parseNumber("SLURM_NPROCS"); old.Known() && old != r.WorkerNum {
 		r.warn(finding.CountMismatch, "SLURM_NPROCS", remedy, "SLURM_NPROCS is %d, but its newer name %s is %d", old, world, r.WorkerNum)
 	}
 	if r.inSlurmStep() && r.NodeNum > r.WorkerNum {
 		r.warn(finding.CountMismatch, world, remedy, "%s is %d, which leaves some of the %d nodes with no task", world, r.WorkerNum, r.NodeNum)
 	}
 	// Beside --ntasks, --ntasks-per-node is only a limit, so the last node may have fewer.
-	most, nodes := r.peek("SLURM_NTASKS_PER_NODE"), r.NodeNum
+	most, nodes := r.parseNumber("SLURM_NTASKS_PER_NODE"), r.NodeNum
 	if most > 0 && nodes > 0 && r.WorkerNum != nodes && (r.WorkerNum > most*nodes || r.WorkerNum <= most*(nodes-1)) {
 		r.warn(finding.CountMismatch, "SLURM_NTASKS_PER_NODE", remedy,
 			"SLURM_NTASKS_PER_NODE is %d on %s, but %s is %d", most, phrase.Plural(int(nodes), "node"), world, r.WorkerNum)
@@ -124,9 +124,9 @@ func (r *reader) checkSlurmCounts(world string) {
 // rankNumbersSlurmNodes reports whether RANK is the index of a node's only task
 // in a larger world, as scripts export it for a launcher.
 func (r *reader) rankNumbersSlurmNodes() bool {
-	tasks := r.peek("SLURM_NTASKS")
-	return r.inSlurmStep() && !r.isRank() && !r.underRay() && tasks > 0 && tasks == r.peek(r.slurmNodesVariable()) &&
-		r.peek("WORLD_SIZE") > tasks && r.peek("RANK") < tasks
+	tasks := r.parseNumber("SLURM_NTASKS")
+	return r.inSlurmStep() && !r.isRank() && !r.underRay() && tasks > 0 && tasks == r.parseNumber(r.slurmNodesVariable()) &&
+		r.parseNumber("WORLD_SIZE") > tasks && r.parseNumber("RANK") < tasks
 }
 
 func (r *reader) slurmNodesVariable() string {

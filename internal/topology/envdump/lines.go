@@ -46,7 +46,7 @@ func parseLines(path string, lines []line, matters func(string) bool) (map[strin
 func (r *reader) read(l line) error {
 	match := assignment.FindStringSubmatch(l.text)
 	if match == nil {
-		return r.stray(l)
+		return r.readNonAssignment(l)
 	}
 	text, isShell := l.text, match[1] != ""
 	if isShell {
@@ -94,9 +94,9 @@ func (r *reader) withContinuations(text string) string {
 	return joined.String() + text
 }
 
-// stray handles a line that is no assignment. In the output of env it is the
+// readNonAssignment handles a line that is no assignment. In the output of env it is the
 // rest of a value of several lines.
-func (r *reader) stray(l line) error {
+func (r *reader) readNonAssignment(l line) error {
 	if noise.MatchString(l.text) {
 		return nil
 	}

@@ -44,7 +44,7 @@ func (r *Result) advise() {
 		}
 		key := pattern{node.Machine, string(append(shape, byte(len(node.Ranks))))}
 		if _, searched := byPattern[key]; !searched {
-			byPattern[key] = r.adopt(newOrderSearch(node, busy, labels).run(), byText)
+			byPattern[key] = r.addAdvice(newOrderSearch(node, busy, labels).run(), byText)
 		}
 		if node.advice = byPattern[key]; node.advice != nil {
 			node.advice.Nodes = append(node.advice.Nodes, node)
@@ -52,8 +52,8 @@ func (r *Result) advise() {
 	}
 }
 
-// adopt adds new advice to the result, or returns the same advice given before.
-func (r *Result) adopt(advice *Advice, known map[string]*Advice) *Advice {
+// addAdvice adds new advice to the result, or returns the same advice given before.
+func (r *Result) addAdvice(advice *Advice, known map[string]*Advice) *Advice {
 	if advice == nil {
 		return nil
 	}

@@ -226,11 +226,11 @@ func launched(extra ...string) *env.Job {
 
 func TestEnvironmentsPlaceTheRanks(t *testing.T) {
 	for _, c := range []struct {
-		world          int
-		sizes          string
-		environment    *env.Job
-		machines       []Machine
-		nodes, verdict string
+		world             int
+		sizes             string
+		environment       *env.Job
+		machines          []Machine
+		nodes, faultTally string
 	}{
 		{4, "tp=2", launched(), nil, "a [0 2] [0 1]; b [1 3] [0 1]", "warning:tensor-crosses-nodes"},
 		{4, "", launched("CUDA_VISIBLE_DEVICES=1,2"), []Machine{{Links: bridged, Devices: []int{3, 0}}}, "a [0 2] [1 2]; b [1 3] [1 2]", ""},
@@ -243,8 +243,8 @@ func TestEnvironmentsPlaceTheRanks(t *testing.T) {
 	} {
 		job := newJob(t, c.world, c.sizes, c.machines...)
 		job.Environment = c.environment
-		if r := Check(job); nodesOf(r) != c.nodes || verdictOf(r) != c.verdict {
-			t.Errorf("got %q with %q, want %q with %q", nodesOf(r), verdictOf(r), c.nodes, c.verdict)
+		if r := Check(job); nodesOf(r) != c.nodes || verdictOf(r) != c.faultTally {
+			t.Errorf("got %q with %q, want %q with %q", nodesOf(r), verdictOf(r), c.nodes, c.faultTally)
 		}
 	}
 }

@@ -34,7 +34,7 @@ type Connection struct {
 	NoPeerPairs int // pairs within a node, but with no peer access
 }
 
-// part is a group's share of one node. Equal parts of one machine are one value.
+// part is a group's share of one node. Nodes of one Machine share the part for the same GPUs.
 type part struct {
 	links.Connection
 	machine   *Machine
@@ -64,19 +64,19 @@ func (r *Result) connectGroups() {
 }
 
 func (c *connector) connectKind(kind ranks.Kind, judged bool) {
-	report, classes, verdict := KindReport{Kind: kind}, map[Connection]*Class{}, newVerdict(kind)
+	report, classes, faultTally := KindReport{Kind: kind}, map[Connection]*Class{}, newFaultTally(kind)
 	for group := range kind.Groups() {
 		c.split(group)
 		connection := Connection{Nodes: len(c.touched)}
 		for _, n := range c.touched {
 			if p := c.part(c.Nodes[n].Machine, c.onNode[n]); p != nil {
 				connection.add(p)
-				verdict.notePart(group[0], c.Nodes[n], p)
+				faultTally.notePart(group[0], c.Nodes[n], p)
 			}
 		}
 		domains := c.countDomains(c.touched)
 		if domains > 1 {
-			verdict.noteAcrossNodes(group[0], c.Nodes, c.touched)
+			faultTally.noteAcrossNodes(group[0], c.Nodes, c.touched)
 		}
 		if c.NVLinkDomain > 0 {
 			connection.Domains = domains
@@ -89,7 +89,7 @@ func (c *connector) connectKind(kind ranks.Kind, judged bool) {
 	}
 	c.Kinds = append(c.Kinds, report)
 	if judged {
-		verdict.report(c.Result)
+		faultTally.report(c.Result)
 	}
 }
 

@@ -41,7 +41,7 @@ func (r *Result) placeAsLaunched(environment *env.Job, machines []*Machine) bool
 		node.visible = node.GPUs
 		if node.Machine.Devices != nil && !members[name][0].HasMask() && !checked[node.Machine] {
 			checked[node.Machine] = true
-			r.checkCrowding(node)
+			r.checkRanksFitGPUs(node)
 		}
 		r.Nodes = append(r.Nodes, node)
 	}

@@ -29,7 +29,7 @@ func (r *Result) placeInOrder(machines []*Machine) {
 			next += size
 		}
 		if len(r.Nodes) > first {
-			r.checkCrowding(r.Nodes[first])
+			r.checkRanksFitGPUs(r.Nodes[first])
 		}
 	}
 	const remedy = "Make the number of nodes times the ranks on each equal the world size."
@@ -81,8 +81,8 @@ func (m *Machine) nodeName(ofMachine, ofJob, count int) string {
 	return m.Name + " " + strconv.Itoa(ofMachine)
 }
 
-// checkCrowding examines the fullest node of a machine.
-func (r *Result) checkCrowding(node *Node) {
+// checkRanksFitGPUs examines the fullest node of a machine.
+func (r *Result) checkRanksFitGPUs(node *Node) {
 	if devices := node.Machine.Devices; devices != nil && len(node.Ranks) > len(devices) {
 		r.report(finding.Error, finding.LocalRankNoDevice, "List a device for each local rank.",
 			"%s has local ranks 0-%d, but CUDA_VISIBLE_DEVICES=%s shows only %s",

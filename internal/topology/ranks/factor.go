@@ -64,12 +64,12 @@ func (s sizing) read(world int, written []Factor) (Sizes, error) {
 	}
 	world = cmp.Or(world, total)
 	return nil, errorf("sizes", "%s in %s; give each of these at most once: %s%s",
-		fault, strings.Join(parts, " x "), list(s.framework.sizeNames()), s.sizesLine(world, s.readings(world, sizes, strays[0])))
+		fault, strings.Join(parts, " x "), list(s.framework.sizeNames()), s.sizesLine(world, s.guessAxes(world, sizes, strays[0])))
 }
 
-// readings guesses what a repeated or unknown axis was meant to be, and returns
+// guessAxes guesses what a repeated or unknown axis was meant to be, and returns
 // the guesses that fit the world.
-func (s sizing) readings(world int, sizes Sizes, stray Factor) []Sizes {
+func (s sizing) guessAxes(world int, sizes Sizes, stray Factor) []Sizes {
 	var guesses []Factor
 	if first := sizes[stray.Axis]; first > 0 {
 		guesses = append(guesses, Factor{stray.Axis, first}, stray)

@@ -51,8 +51,8 @@ var byTraffic = slices.Concat(tensorKinds, []string{
 	"dcp", "sep", "cp", "pcp", "attn_cp", "ep", "sharding", "dp_shard", "efsdp", "dp_replicate", "dp", "attn_dp", "moe_dp", "expert-dp", "pp",
 })
 
-// Busy returns the kinds of one axis and more than one rank, the one that needs
-// the fastest links first.
+// Busy returns the kinds that vary a single axis and have more than one rank. They are
+// sorted by their traffic, so the kind that needs the fastest links is first.
 func (l *Layout) Busy() []Kind {
 	names := byTraffic
 	if l.framework.userNamed { // A mesh's fastest axes are meant to have the fastest links.

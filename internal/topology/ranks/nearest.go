@@ -27,7 +27,7 @@ func (s sizing) advice(world int, given Sizes) string {
 		fmt.Fprintf(&text, "\n  nearest world that works with these sizes: %s", strings.Join(worlds, " or "))
 	}
 	if tp := cmp.Or(given["tp"], 1); !s.fitsMode(tp) {
-		fmt.Fprintf(&text, "\n  nearest tp that works with mode %s: %s", s.mode, strings.Join(around(tp, 1, s.fitsMode), " or "))
+		fmt.Fprintf(&text, "\n  nearest tp that works with mode %s: %s", s.mode, strings.Join(nearestMultiples(tp, 1, s.fitsMode), " or "))
 	}
 	if s.framework.hint != "" {
 		text.WriteString("\n  " + s.framework.hint)
@@ -68,7 +68,7 @@ func (s sizing) nearestWorlds(world int, given Sizes) []string {
 			step = leastCommonMultiple(step, product(withExpertTensor(given), s.framework.expertAxes))
 		}
 		if step <= MaxWorld && fits(step) {
-			return around(world, step, fits)
+			return nearestMultiples(world, step, fits)
 		}
 	}
 	if step <= MaxWorld && fits(step) {
@@ -77,8 +77,8 @@ func (s sizing) nearestWorlds(world int, given Sizes) []string {
 	return nil
 }
 
-// around returns the nearest multiples of step below and above n that fit.
-func around(n, step int, fits func(int) bool) []string {
+// nearestMultiples returns the nearest multiples of step below and above n that fit.
+func nearestMultiples(n, step int, fits func(int) bool) []string {
 	var found []string
 	for _, direction := range []int{-step, step} {
 		for m := n/step*step + max(direction, 0); m > 0 && m <= MaxWorld; m += direction {
@@ -140,7 +140,7 @@ func (s *sizeSearch) try(sizes Sizes, free []string, cost float64) {
 		return
 	}
 	if len(free) == 0 {
-		s.offer(sizes, cost)
+		s.keepIfNear(sizes, cost)
 		return
 	}
 	name := free[0]
@@ -155,7 +155,7 @@ func (s *sizeSearch) try(sizes Sizes, free []string, cost float64) {
 	delete(sizes, name)
 }
 
-func (s *sizeSearch) offer(sizes Sizes, cost float64) {
+func (s *sizeSearch) keepIfNear(sizes Sizes, cost float64) {
 	if s.problem(s.world, sizes) != "" {
 		return
 	}

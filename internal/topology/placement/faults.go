@@ -55,8 +55,8 @@ func largestNUMANode(m *links.Matrix) int {
 	return largest
 }
 
-// verdict gathers one kind's faults, to make one finding of each.
-type verdict struct {
+// faultTally gathers one kind's faults, to make one finding of each.
+type faultTally struct {
 	kind  ranks.Kind
 	cases [faultCount]faultCase
 }
@@ -69,9 +69,9 @@ type faultCase struct {
 	part        *part
 }
 
-func newVerdict(kind ranks.Kind) *verdict { return &verdict{kind: kind} }
+func newFaultTally(kind ranks.Kind) *faultTally { return &faultTally{kind: kind} }
 
-func (v *verdict) notePart(group int, node *Node, p *part) {
+func (v *faultTally) notePart(group int, node *Node, p *part) {
 	for _, f := range p.faults {
 		if c := &v.cases[f]; v.matters(f, node, p) && c.note(group) {
 			c.nodes, c.part = []*Node{node}, p
@@ -82,11 +82,11 @@ func (v *verdict) notePart(group int, node *Node, p *part) {
 // matters reports whether a fault deserves a finding. Slow links do so for tensor
 // groups only, because some other kind has to use the machine's far links. The
 // exception is a group that has the node to itself and would fit in one NUMA node.
-func (v *verdict) matters(f fault, node *Node, p *part) bool {
+func (v *faultTally) matters(f fault, node *Node, p *part) bool {
 	return v.kind.IsTensor() || f == noPeer || f == acrossNUMA && p.fitsNUMA && len(p.gpus) == len(node.Ranks)
 }
 
-func (v *verdict) noteAcrossNodes(group int, nodes []*Node, touched []int) {
+func (v *faultTally) noteAcrossNodes(group int, nodes []*Node, touched []int) {
 	if c := &v.cases[acrossNodes]; v.kind.IsTensor() && c.note(group) {
 		for _, n := range touched {
 			c.nodes = append(c.nodes, nodes[n])
@@ -105,7 +105,7 @@ func (c *faultCase) note(group int) bool {
 	return c.groups == 1
 }
 
-func (v *verdict) report(r *Result) {
+func (v *faultTally) report(r *Result) {
 	for f, c := range v.cases {
 		if c.groups == 0 {
 			continue

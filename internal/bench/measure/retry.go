@@ -6,14 +6,14 @@ import (
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 )
 
-// repeat is the way to measure a figure again.
-type repeat struct {
+// retryable pairs a figure with the function that measures it again.
+type retryable struct {
 	figure  *bandwidth.Figure
-	measure func(context.Context, effort) (bandwidth.Figure, error)
+	measure func(context.Context, sampleLimits) (bandwidth.Figure, error)
 }
 
 func (c *card) needsRetry() bool {
-	for _, r := range c.repeats {
+	for _, r := range c.retryables {
 		if r.figure.Doubtful() {
 			return true
 		}
@@ -23,9 +23,9 @@ func (c *card) needsRetry() bool {
 
 // retry measures each doubtful figure once more, with more time for a narrower interval.
 func (c *card) retry(ctx context.Context) error {
-	longer := effortOf(c.options)
+	longer := sampleLimitsOf(c.options)
 	longer.budget *= 4
-	for _, r := range c.repeats {
+	for _, r := range c.retryables {
 		if !r.figure.Doubtful() {
 			continue
 		}

@@ -9,32 +9,32 @@ import (
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 )
 
-// port is a card's side of its links. The card's context owns all of it.
-type port struct {
+// linkEnd holds the streams and buffers with which one card measures its links. The card's context owns them.
+type linkEnd struct {
 	*card
-	// Indexed by the peer's place in the run. A card's own place serves its link to the host.
-	local []*driver.Stream // fills and verifies the buffers
-	comm  []*driver.Stream // sends
-	// remote carries what the card receives from the host, beside what comm sends to it.
-	remote *driver.Stream
+	// Both lists have a stream for each card of the run. The one at this card's own index serves its link to the host.
+	patternStreams []*driver.Stream // fills and verifies the buffers
+	sendStreams    []*driver.Stream // copies to the peer
+	// uploadStream carries what the card receives from the host, so that an upload and a download can overlap.
+	uploadStream *driver.Stream
 
 	place           int
 	out, in         *driver.Buffer
 	hostOut, hostIn *driver.HostBuffer
-	mark            *driver.Event // joins the two streams of a both-ways copy
+	syncEvent       *driver.Event // joins the two streams of a both-ways copy
 }
 
-func (c *card) newPort(place, peers int) (p *port, err error) {
-	p = &port{card: c, place: place}
+func (c *card) newLinkEnd(place, peers int) (p *linkEnd, err error) {
+	p = &linkEnd{card: c, place: place}
 	keep := func(next error) { err = cmp.Or(err, next) }
-	for _, streams := range []*[]*driver.Stream{&p.local, &p.comm} {
+	for _, streams := range []*[]*driver.Stream{&p.patternStreams, &p.sendStreams} {
 		_, next := grow(streams, peers, c.context.NewStream)
 		keep(next)
 	}
 	var next error
-	p.remote, next = c.context.NewStream()
+	p.uploadStream, next = c.context.NewStream()
 	keep(next)
-	p.mark, next = c.context.NewEvent()
+	p.syncEvent, next = c.context.NewEvent()
 	keep(next)
 	for _, buffer := range []**driver.Buffer{&p.out, &p.in} {
 		if *buffer, next = c.context.Allocate(c.options.LinkSize); next != nil {
@@ -44,9 +44,9 @@ func (c *card) newPort(place, peers int) (p *port, err error) {
 	return p, err
 }
 
-func (p *port) end() bandwidth.End { return bandwidth.CardEnd(p.result.ID) }
+func (p *linkEnd) end() bandwidth.End { return bandwidth.CardEnd(p.result.ID) }
 
-func (p *port) pinHostMemory() (err error) {
+func (p *linkEnd) pinHostMemory() (err error) {
 	if p.hostOut, err = p.context.AllocateHost(p.options.LinkSize); err != nil {
 		return err
 	}
@@ -57,17 +57,17 @@ func (p *port) pinHostMemory() (err error) {
 // connect enables peer access both ways, or says why there is none. A refusal is no error: copies
 // then go through the host. Access that works only one way is given up, because the driver does
 // not say which route a copy then takes.
-func connect(a, b *port) (refusal string, err error) {
-	if refusal, err = a.reach(b); refusal != "" || err != nil {
+func connect(a, b *linkEnd) (refusal string, err error) {
+	if refusal, err = a.enablePeerAccess(b); refusal != "" || err != nil {
 		return refusal, err
 	}
-	if refusal, err = b.reach(a); refusal != "" {
+	if refusal, err = b.enablePeerAccess(a); refusal != "" {
 		err = a.context.DisablePeer(b.context)
 	}
 	return refusal, err
 }
 
-func (p *port) reach(peer *port) (refusal string, err error) {
+func (p *linkEnd) enablePeerAccess(peer *linkEnd) (refusal string, err error) {
 	offered, err := p.device.CanAccess(peer.device)
 	if err != nil {
 		return "", err
