@@ -111,8 +111,10 @@ check_golangci() {
   with_go "$linters/golangci-lint" run --allow-parallel-runners ./...
 }
 
+# Left out are the bench, which needs cgo, and the wrapper's tests of signals, users and terminals.
 check_windows() {
-  with_go env CGO_ENABLED=0 GOOS=windows go build ./tools/ruler ./tools/topology
+  with_go go list ./tools/... ./internal/... | grep -vE '/(bench/measure|cmd/bench|cmd/check|wrapper/e2e)$' |
+    with_go xargs env CGO_ENABLED=0 GOOS=windows go vet
 }
 
 # files PATTERN... prints the checkout's files that match and are neither ignored nor links, each

@@ -66,7 +66,7 @@ type Format struct {
 
 // Read is ReadText for a file of this format.
 func (f Format) Read(path string) ([]byte, error) {
-	file, err := os.Open(path)
+	file, err := Open(path)
 	if err != nil {
 		return nil, fileError(path, err)
 	}

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -30,4 +31,19 @@ func write(path string, data []byte) error {
 		return err
 	}
 	return replace(target, data)
+}
+
+// ReadFile is os.ReadFile for a file that others may be replacing.
+func ReadFile(path string) ([]byte, error) {
+	file, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	var data bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		data.Grow(int(info.Size()) + bytes.MinRead)
+	}
+	_, err = data.ReadFrom(file)
+	return data.Bytes(), err
 }

@@ -118,3 +118,11 @@ func (c *Device) Prohibited() bool {
 	mode, err := insist(c.driver, "nvmlDeviceGetComputeMode", c.device.GetComputeMode)
 	return err == nil && mode == nvml.COMPUTEMODE_PROHIBITED
 }
+
+// Paged reports whether Windows manages the card's memory (the WDDM and MCDM driver models). The
+// driver then gives no memory by process, a desktop may be resident, and what does not fit in the card
+// goes to host memory, so that a test slows down where it would otherwise fail.
+func (c *Device) Paged() bool {
+	paged, err := call(c.driver, "nvmlDeviceGetDriverModel", func() (bool, nvml.Return) { return nvml.Pages(c.device) })
+	return err == nil && paged
+}

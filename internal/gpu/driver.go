@@ -20,7 +20,7 @@ import (
 // Errors that callers tell apart.
 var (
 	ErrNoDriver    = errors.New("no NVIDIA driver")
-	ErrNoLibrary   = fmt.Errorf("%w: libnvidia-ml.so.1 was not found", ErrNoDriver)
+	ErrNoLibrary   = fmt.Errorf("%w: %s was not found", ErrNoDriver, nvml.Library)
 	ErrUnsupported = errors.New("not supported by this card or driver")
 	ErrLost        = errors.New("the GPU is lost")
 	ErrHung        = errors.New("the NVIDIA driver does not answer")
@@ -50,7 +50,8 @@ type Driver struct {
 	stuck   atomic.Int32 // calls that passed the timeout and have not returned
 }
 
-// Open loads NVML through the usual library search. Its error matches ErrNoDriver or ErrHung,
+// Open loads NVML through the usual library search, or on Windows from the system's folders.
+// Its error matches ErrNoDriver or ErrHung,
 // unless the timeout's variable is malformed.
 func Open() (*Driver, error) {
 	d := &Driver{timeout: defaultTimeout}

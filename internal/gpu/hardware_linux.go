@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// EmptyMask is the value of CUDA_VISIBLE_DEVICES that hides every card.
+const EmptyMask = ""
+
 // HardwarePresent reports whether the machine has an NVIDIA GPU, whether or not its driver works.
 // After ErrNoDriver it tells a broken machine from one that never had a GPU.
 func HardwarePresent() bool { return hardwareUnder("/") }

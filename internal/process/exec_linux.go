@@ -62,3 +62,10 @@ func find(command Command) (string, error) {
 	}
 	return "", failure
 }
+
+// VariableKey returns a form of an environment variable's name that is the same for all its
+// spellings. On Linux a name has only one.
+func VariableKey(name string) string { return name }
+
+// Shell returns the arguments that run one line in the platform's shell.
+func Shell(line string) []string { return []string{"sh", "-c", line} }

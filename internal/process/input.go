@@ -11,10 +11,12 @@ func Rewinder(input *os.File) func() bool {
 	if input == nil {
 		return func() bool { return true }
 	}
-	if info, err := input.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
+	info, err := input.Stat()
+	if err != nil || info.Mode()&os.ModeCharDevice != 0 {
 		return func() bool { return true } // A terminal, /dev/null or nothing.
 	}
-	if offset, err := input.Seek(0, io.SeekCurrent); err == nil {
+	// Windows lets a pipe seek, to no effect.
+	if offset, err := input.Seek(0, io.SeekCurrent); err == nil && info.Mode()&os.ModeNamedPipe == 0 {
 		return func() bool {
 			_, err := input.Seek(offset, io.SeekStart)
 			return err == nil

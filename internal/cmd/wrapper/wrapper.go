@@ -31,6 +31,8 @@ type wrapper struct {
 }
 
 func (w *wrapper) wrap() process.Status {
+	command := strings.Join(w.flags.command, " ")
+	w.flags.command[0], w.flags.rules = runfile(w.flags.command[0]), runfile(w.flags.rules)
 	if off, err := execute.Disabled(); err != nil {
 		return w.fail(err)
 	} else if off {
@@ -39,7 +41,7 @@ func (w *wrapper) wrap() process.Status {
 	if !w.nested { // Otherwise it is the outer test's name.
 		w.name = os.Getenv("GPUCI_NAME")
 	}
-	w.name = cmp.Or(w.flags.name, w.name, w.bazel.target, strings.Join(w.flags.command, " "))
+	w.name = cmp.Or(w.flags.name, w.name, w.bazel.target, command)
 	w.gate = visitGate(w.bazel.target)
 	host, test, err := w.prepare()
 	if err != nil {

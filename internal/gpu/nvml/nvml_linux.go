@@ -66,3 +66,9 @@ func ListProcesses(symbol string, device Device, count *uint32, entries []byte) 
 	handle := reflect.ValueOf(device).FieldByName("Handle").UnsafePointer()
 	return Return(C.gpuci_list_processes(name, handle, (*C.uint)(count), unsafe.Pointer(&entries[0])))
 }
+
+// Library is the name of NVML's file.
+const Library = "libnvidia-ml.so.1"
+
+// Pages reports whether the operating system manages the card's memory, which Linux never does.
+func Pages(Device) (bool, Return) { return false, SUCCESS }

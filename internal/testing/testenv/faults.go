@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/google/renameio/v2"
 )
 
 // A Fault is a line in the simulated driver's fault language, such as "flip card=0 offset=1MiB bit=3".
@@ -96,6 +94,8 @@ func (m *Machine) SetFaults(faults ...Fault) {
 	for _, fault := range faults {
 		fmt.Fprintln(&text, fault)
 	}
-	m.must(renameio.WriteFile(m.driverFile("faults"), []byte(text.String()), os.FileMode(0o644),
-		renameio.IgnoreUmask(), renameio.WithTempDir(m.Dir)))
+	draft := m.driverFile("faults.draft")
+	m.must(os.WriteFile(draft, []byte(text.String()), 0o644))
+	m.must(os.Chmod(draft, 0o644)) // Another user may read it, whatever the umask.
+	m.must(os.Rename(draft, m.driverFile("faults")))
 }

@@ -90,10 +90,7 @@ func (m *Machine) Start(cmd *exec.Cmd) *Process {
 		p.stdin, err = cmd.StdinPipe()
 		m.must(err)
 	}
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
-	}
-	cmd.SysProcAttr.Setpgid = !cmd.SysProcAttr.Setsid
+	inOwnGroup(cmd)
 	// A child that is left behind keeps the pipes open.
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.stdout, &p.stderr, 2*time.Second
 	m.must(cmd.Start())
@@ -107,7 +104,7 @@ func (m *Machine) Start(cmd *exec.Cmd) *Process {
 
 func (p *Process) stop() {
 	if !p.Ended() { // Afterwards its ID may be another's.
-		_ = syscall.Kill(-p.Cmd.Process.Pid, syscall.SIGKILL)
+		killGroup(p.Cmd.Process)
 		<-p.ended
 	}
 }

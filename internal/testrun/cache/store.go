@@ -121,7 +121,7 @@ type line struct {
 
 func (s store) read(index int) *bucket {
 	b := &bucket{path: s.path(index), lines: map[string]*line{}}
-	data, err := os.ReadFile(b.path)
+	data, err := document.ReadFile(b.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
@@ -256,5 +256,5 @@ func (b *bucket) save() error {
 		_ = os.Remove(partial)
 		return err
 	}
-	return os.Rename(partial, b.path)
+	return document.Rename(partial, b.path)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -66,6 +67,9 @@ func (r *run) attempt(ctx context.Context) error {
 	if !rec.Interrupted && !rec.TimedOut {
 		r.judge(rec, status, scan.found(), watch.sawFull())
 	}
+	if watch.sawFull() && slices.ContainsFunc(r.cards, (*gpu.Device).Paged) {
+		r.noteSpill(rec)
+	}
 	r.result.Status, r.result.Records = status, append(r.result.Records, rec)
 	r.warnOfDrift(rec)
 	return err
@@ -78,6 +82,7 @@ func (r *run) command(rec *record.Record) (process.Command, *scan) {
 	if r.test.Lent != nil {
 		command.Env = process.LastSettings(append(command.Env, r.test.Lent...))
 	}
+	command.Env = append(command.Env, r.test.Settings...)
 	if r.lease != nil {
 		command.Inherit = r.lease.File()
 	}
@@ -159,6 +164,17 @@ func (r *run) judge(rec *record.Record, status process.Status, evidence string, 
 		rec.OutOfMemory = evidence
 	case full:
 		rec.OutOfMemory = "its card was seen full"
+	}
+}
+
+// noteSpill is for a card that was seen full where Windows then moves memory to the host. No allocation
+// fails there, so a timeout is the only sign that a test had too little.
+func (r *run) noteSpill(rec *record.Record) {
+	const evidence = "its card was seen full, which under WDDM slows a test instead of failing it"
+	if rec.TimedOut {
+		rec.OutOfMemory = evidence
+	} else if rec.Passed {
+		r.test.notify(Event{Kind: Warning, Message: evidence + ": profile the tests on it again, or lower their needs"})
 	}
 }
 

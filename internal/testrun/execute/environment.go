@@ -46,7 +46,7 @@ func (h *Hold) Environment(base []string, cards []*gpu.Device) []string {
 	}
 	if h.lease == nil {
 		if h.host.options.HideGPU {
-			env = append(env, gpu.MaskVariable+"=")
+			env = append(env, gpu.MaskVariable+"="+gpu.EmptyMask)
 		}
 		return process.LastSettings(env)
 	}

@@ -48,6 +48,9 @@ func openMachine(sharedFile func(name string) (*os.File, error)) (*machine, erro
 	if process.InGVisor() {
 		m.meter.Listing = sample.HostIDs
 	}
+	if slices.ContainsFunc(m.cards, func(c *gpu.Device) bool { return c.Err == nil && c.Paged() }) {
+		m.meter.Listing, m.meter.Desktop = sample.NoMemory, true
+	}
 	m.meter.Open = func(name string) (sample.File, error) { return sharedFile(name) }
 	working, _ := m.healthy(m.cards, 0)
 	m.bestCards = bestConnected(working)

@@ -28,6 +28,8 @@ type Test struct {
 	Name    string
 	Command process.Command
 	Need    Need
+	// Settings are variables, as NAME=VALUE, that win even over those that gpuci sets.
+	Settings []string
 	// Cards narrows the job's cards to those that the test may be given.
 	Cards []*gpu.Device
 	// Prefer names the cards to take if they have room. Otherwise any of Cards will do.

@@ -131,6 +131,10 @@ func (c *checkup) measurement(card *gpu.Device, version string) error {
 	switch {
 	case listErr != nil && card.Integrated:
 		c.warn("measurement", "GPU %d: there is no process list (%v), so no test is measured: give budgets by hand", card.Index, listErr)
+	case card.Paged():
+		c.warn("measurement", "GPU %d: under WDDM there is no memory by process, so only runs alone are measured", card.Index)
+		c.warn("cards", "GPU %d: under WDDM a full card slows tests instead of failing them, and the desktop keeps part of its memory: "+
+			"set the CUDA system memory fallback policy to \"Prefer No Sysmem Fallback\", or use TCC mode", card.Index)
 	case listErr != nil:
 		c.warn("measurement", "GPU %d: there is no process list (%v), so only runs alone are measured", card.Index, listErr)
 	case c.gVisor:

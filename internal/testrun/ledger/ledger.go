@@ -18,7 +18,7 @@
 //     one that is killed keeps nothing.
 //
 // Several releases of gpuci may use one folder, so the formats of its files only ever gain fields.
-// The files that end in _linux.go hold all that depends on the operating system.
+// The files that end in _linux.go and _windows.go hold all that depends on the operating system.
 package ledger
 
 import (

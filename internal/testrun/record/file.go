@@ -38,7 +38,7 @@ func (r *Record) Write(folder string) error {
 		_ = os.Remove(partial)
 		return err
 	}
-	return os.Rename(partial, path)
+	return document.Rename(partial, path)
 }
 
 // Decode reads a record from text; path is for errors.

@@ -47,7 +47,7 @@ func search(path string, names []string) (rule Rule, found, sure bool) {
 	if err != nil || !info.Mode().IsRegular() || info.Size() <= chunkBytes || info.Size() > document.MaxBytes {
 		return rule, false, false
 	}
-	file, err := os.Open(path)
+	file, err := document.Open(path)
 	if err != nil {
 		return rule, false, false
 	}

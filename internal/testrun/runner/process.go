@@ -67,19 +67,19 @@ func (j *job) execute(ctx context.Context, host *execute.Host, command suite.Com
 		output, timeout = io.MultiWriter(j.log, j.deadline), 0
 	}
 	test := j.Placement
-	test.Command = process.Command{Args: j.keepCardsHidden(command.Argv), Dir: command.Dir, Env: command.Env, Stdout: output, Stderr: output}
+	test.Command = process.Command{Args: command.Argv, Dir: command.Dir, Env: command.Env, Stdout: output, Stderr: output}
 	test.Timeout, test.KeepChildren = timeout, len(j.Test.Fixtures.Setup) > 0
-	test.Passed, test.Notify = j.judge, j.notify
+	test.Passed, test.Notify, test.Settings = j.judge, j.notify, j.keepCardsHidden()
 	return host.Run(ctx, test)
 }
 
 // keepCardsHidden lets a test that hides every card from itself, to try its CPU path, go on doing
 // so. Any other mask of its own gives way to the cards of its lease.
-func (j *job) keepCardsHidden(argv []string) []string {
+func (j *job) keepCardsHidden() []string {
 	if mask, set := j.Test.Sets(gpu.MaskVariable); set && (strings.Trim(mask, `"' `) == "" || mask == "-1") {
-		return append([]string{"sh", "-c", gpu.MaskVariable + `=$1; export ` + gpu.MaskVariable + `; shift; exec "$@"`, "sh", mask}, argv...)
+		return []string{gpu.MaskVariable + "=" + mask}
 	}
-	return argv
+	return nil
 }
 
 func (j *job) notify(event execute.Event) {

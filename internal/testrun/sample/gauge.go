@@ -29,7 +29,7 @@ func (g *gauge) begin() error {
 		return err
 	}
 	g.tally = newTally(memory.Capacity/size.MiB, size.CeilMiB(memory.Used))
-	g.unreadable = err
+	g.unreadable, g.desktop = err, g.session.meter.Desktop
 	return nil
 }
 

@@ -49,6 +49,8 @@ func ListingOf(driverVersion string, inNamespace bool) Listing {
 // safe for concurrent use.
 type Meter struct {
 	Listing Listing
+	// Desktop says that a desktop may be drawing on the cards, as on Windows it always may.
+	Desktop bool
 	// Namespace identifies the PID namespace. A process list is shared only within one, and not at
 	// all if this is 0.
 	Namespace uint64

@@ -44,7 +44,7 @@ func (s *Session) report(r *record.Record, running bool, failure error) {
 func (t *tally) describe(card *record.Card, method record.Method) {
 	switch method {
 	case record.ByDevice:
-		card.PeakMiB = new(max(t.ownPeak, t.above(t.high)))
+		card.PeakMiB = new(max(t.ownPeak, t.rise()))
 	case record.ByProcess:
 		card.PeakMiB, card.UnseenMiB = new(t.ownPeak), t.unseen()
 	case record.Unmeasured:

@@ -10,10 +10,15 @@ const (
 	residentNoiseMiB = 32
 )
 
+// desktopDriftMiB is how far a desktop's memory may move during a test that is still measured. That is
+// more than a context, so it is not ignored as noise is: the peak errs on the high side by as much.
+const desktopDriftMiB = 256
+
 // tally is what the readings add up to. Memory is in MiB.
 type tally struct {
 	unreadable      error // why used memory could not be read
 	capacity        int64
+	desktop         bool  // see Meter.Desktop
 	base, low, last int64 // used memory: before the test, at its lowest and now
 
 	listed   bool  // the tree has been in a list
@@ -120,6 +125,22 @@ func (t *tally) noise() int64 {
 	return idleNoiseMiB
 }
 
+// drift is how far other programs' memory may move without spoiling a measurement by device.
+func (t *tally) drift() int64 {
+	if t.desktop && t.base > residentNoiseMiB {
+		return desktopDriftMiB
+	}
+	return t.noise()
+}
+
+// rise is the most that a test alone may have held. What a desktop freed may have hidden as much of it.
+func (t *tally) rise() int64 {
+	if rise := t.above(t.high); rise == 0 || !t.desktop {
+		return rise
+	}
+	return t.high - t.low
+}
+
 // above returns how far a reading is above the one before the test, or 0 if that is only noise.
 func (t *tally) above(used int64) int64 {
 	if used-t.base > t.noise() {
@@ -132,10 +153,10 @@ func (t *tally) above(used int64) int64 {
 func (t *tally) confirmed() bool { return t.above(t.high) <= t.ownPeak+t.noise() }
 
 // lingers reports whether more is in use than before the test, with no list to say that it is the test's.
-func (t *tally) lingers() bool { return t.above(t.last) > 0 && !t.confirmed() }
+func (t *tally) lingers() bool { return t.last-t.base > t.drift() && !t.confirmed() }
 
 // fell reports whether memory that was there before the test has gone, which hides as much of a rise.
-func (t *tally) fell() bool { return t.low < t.base-t.noise() }
+func (t *tally) fell() bool { return t.low < t.base-t.drift() }
 
 // outgrew reports whether a list gave the tree more than used memory rose by. Other memory was then freed
 // while the tree allocated, or the tree was on the card before the session began.

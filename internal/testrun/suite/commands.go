@@ -3,14 +3,14 @@ package suite
 import (
 	"context"
 	"errors"
-	"regexp"
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/process"
 )
 
 // ReadCommands lists a command file: one test a line, COMMAND or NAME<tab>COMMAND, run by `sh -c`
-// in the caller's folder. Blank lines and lines that start with # are skipped. A command with no
+// (cmd.exe on Windows) in the caller's folder. Blank lines and lines that start with # are skipped. A command with no
 // name is its own name, and its repeats are numbered.
 func ReadCommands(ctx context.Context, path string) ([]Test, error) {
 	text, err := document.ReadText(path)
@@ -36,7 +36,7 @@ func ReadCommands(ctx context.Context, path string) ([]Test, error) {
 		}
 		name = names.unique(name)
 		firstUse[name] = i + 1
-		tests = append(tests, Test{Name: name, Argv: shellCommand(command)})
+		tests = append(tests, Test{Name: name, Argv: process.Shell(command)})
 		commands = append(commands, command)
 	}
 	if i, err := checkSyntax(ctx, commands); err != nil {
@@ -65,8 +65,6 @@ func splitLine(line string) (name, command string, err error) {
 
 // quoteSpans reports whether the tab between two texts stands inside a command's quotes.
 func quoteSpans(before, after string) bool {
-	open := func(text string) bool { return strings.ContainsAny(quoted.ReplaceAllString(text, ""), `'"`) }
+	open := func(text string) bool { return strings.ContainsAny(quoted.ReplaceAllString(text, ""), quotes) }
 	return open(before) && open(after) && !open(before+after)
 }
-
-var quoted = regexp.MustCompile(`\\.|'[^']*'|"(\\.|[^"\\])*"`)

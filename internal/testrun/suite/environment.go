@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/gpuci/gpuci/internal/process"
 )
 
 // environment holds CTest's ENVIRONMENT and ENVIRONMENT_MODIFICATION.
@@ -23,9 +25,9 @@ func (e environment) apply(base []string) ([]string, error) {
 	initial := variables{}
 	for _, entry := range slices.Concat(base, e.set) {
 		if name, value, ok := strings.Cut(entry, "="); ok {
-			initial[name] = value
+			initial[process.VariableKey(name)] = value
 		} else {
-			delete(initial, name)
+			delete(initial, process.VariableKey(name))
 		}
 	}
 	vars := maps.Clone(initial)
@@ -44,6 +46,7 @@ func (e environment) apply(base []string) ([]string, error) {
 // modify applies one operation, and reports whether it is well formed.
 func (v variables) modify(entry string, initial variables) bool {
 	name, change, _ := strings.Cut(entry, "=")
+	name = process.VariableKey(name)
 	operation, value, ok := strings.Cut(change, ":")
 	if !ok {
 		return false

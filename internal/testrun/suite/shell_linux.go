@@ -9,8 +9,11 @@ import (
 	"strings"
 )
 
-// shellCommand returns the arguments that run one line of a command file.
-func shellCommand(command string) []string { return []string{"sh", "-c", command} }
+// quoted matches what the shell takes as quoted text.
+var quoted = regexp.MustCompile(`\\.|'[^']*'|"(\\.|[^"\\])*"`)
+
+// quotes are the characters that start such text.
+const quotes = `'"`
 
 // mayBeOpen matches what can leave a command unfinished, once its closed quotes are removed.
 var mayBeOpen = regexp.MustCompile("['\"`({]|(\\||&&|[<>])$|(^|[;&|])\\s*(if|for|while|until|case)\\s")
