@@ -12,7 +12,7 @@ MIB = 1 << 20
 
 
 def _call(function: str, *arguments: object) -> None:
-    driver = ctypes.CDLL("libcuda.so.1")
+    driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     status = getattr(driver, function)(*arguments)
     if status != 0:
         name = ctypes.c_char_p()
