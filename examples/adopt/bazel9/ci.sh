@@ -9,7 +9,7 @@ bazel run @gpuci//:gpuci -- rules --output gpu_rules.bzl
 
 # This run goes through the gate, and measures the tests.
 bazel run @gpuci//:gpuci -- test --bazel //... -- --config=gpu
-bazel run @gpuci//:gpuci -- profile merge bazel-testlogs
+bazel run @gpuci//:gpuci -- profile export
 bazel run @gpuci//:gpuci -- rules --output gpu_rules.bzl
 
 bazel test //... --config=gpu

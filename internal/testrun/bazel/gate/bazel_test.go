@@ -1,7 +1,9 @@
 package gate_test
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,9 +14,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/gpuci/gpuci/internal/testing/bazeltest"
 	"github.com/gpuci/gpuci/internal/testing/testenv"
+	"github.com/gpuci/gpuci/internal/testrun/bazel/lookup"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 	"github.com/gpuci/gpuci/internal/testrun/report"
 )
@@ -34,6 +38,7 @@ func TestUnderBazel(t *testing.T) {
 	p.keepsWaitsOffTheClock()
 	p.givesBazelsVerdicts()
 	p.confirmsAlone()
+	p.forwardsToTheProjectsCache()
 	p.standsInForBazel()
 	p.stopsOnInterrupt()
 	p.outlivesTheGate()
@@ -167,6 +172,27 @@ func (p *project) confirmsAlone() {
 	p.wantResults(result.String(), map[string]string{
 		"victim": "passed passed-alone exclusive:228 shared:228", "fails": "failed confirmed exclusive:228 shared:228",
 	})
+}
+
+func (p *project) forwardsToTheProjectsCache() {
+	listener, err := net.Listen("unix", filepath.Join(p.m.Dir, "cache"))
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	asked := make(chan string, 10)
+	cache, err := lookup.Serve(listener, lookup.Upstream{}, func(ctx context.Context, label, _ string) {
+		asked <- fmt.Sprint(label, metadata.ValueFromIncomingContext(ctx, "x-key"))
+	})
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	defer cache.Close()
+	p.declare("cached", "a||RUN alloc=100MiB hold=400ms")
+	output := p.test(0, "//cached:a", "--remote_cache=unix:"+listener.Addr().String(), "--remote_header=x-key=sesame", "--noremote_upload_local_results")
+	p.wantResults(output, map[string]string{"a": "passed pooled:228"})
+	if len(asked) == 0 || <-asked != "//cached:a[sesame]" {
+		p.t.Errorf("the project's cache was not asked with its key:\n%s", output)
+	}
 }
 
 func (p *project) standsInForBazel() {
