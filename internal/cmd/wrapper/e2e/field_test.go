@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/testing/testenv"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 )
@@ -91,14 +92,16 @@ func TestOtherKindsOfListAreRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, oneCard, c.driver)
 			neighbour := r.hold("neighbour", "--memory 5GiB", "alloc=4GiB")
-			test := r.Start(with(r.wrap("t", "--memory 2GiB", "alloc=1GiB"+seen), c.client))
-			test.Wait().Want(0)
-			finish(neighbour)
-			// Inside a PID namespace, driver 535 names nobody.
-			rec := r.onlyRecord("t")
-			if peak, _ := rec.PeakMiB(); peak != 1152 && !strings.Contains(rec.Distrust, "another PID namespace") {
-				t.Errorf("%d MiB: %+v", peak, rec)
+			test := r.Start(with(r.wrap("t", "--memory 2GiB", "alloc=1GiB"+seen+" wait"), c.client))
+			if c.driver == testenv.WideEntries && process.InPIDNamespace() { // There driver 535 names nobody.
+				finish(test, neighbour)
+				r.says(r.onlyRecord("t").Distrust, "another PID namespace")
+				return
 			}
+			r.published("t", 1152)
+			finish(test, neighbour)
+			peak, _ := r.onlyRecord("t").PeakMiB()
+			r.equal("peak", peak, int64(1152))
 		})
 	}
 }

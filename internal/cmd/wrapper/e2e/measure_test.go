@@ -39,12 +39,16 @@ func TestBesideANeighbourOnlyATrueProcessListIsTrusted(t *testing.T) {
 			r := newRig(t, oneCard, driver)
 			neighbour := r.hold("neighbour", "--memory 5GiB", "alloc=4GiB")
 			met := "meet=2:" + r.path("met")
-			r.Run(r.wrap("t", "--memory 4GiB", "[ detach alloc=1GiB "+met+seen+" ] alloc=2GiB "+met+" join")).Want(0)
-			finish(neighbour)
+			test := r.Start(r.wrap("t", "--memory 4GiB", "[ detach alloc=1GiB "+met+seen+" wait ] alloc=2GiB "+met+" join"))
+			trusted := driver == testenv.LocalPIDs || driver == testenv.ThreadIDs
+			if trusted {
+				r.published("t", 3072+2*128)
+			}
+			finish(test, neighbour)
 			rec := r.onlyRecord("t")
 			peak, known := rec.PeakMiB()
 			want := []any{record.Unmeasured, false, int64(0), true}
-			if driver == testenv.LocalPIDs || driver == testenv.ThreadIDs {
+			if trusted {
 				want = []any{record.ByProcess, true, int64(3072 + 2*128), false}
 			}
 			r.equal("measurement", []any{rec.Method, known, peak, rec.Distrust != ""}, want)

@@ -50,7 +50,7 @@ func TestSeveralCardsComeAtOnceAndAreKeptForTheWaiter(t *testing.T) {
 	r.equal("cards", r.Record().Cards("pair"), []int{0, 1})
 }
 
-func TestASmallTestSlipsIntoSpareMemory(t *testing.T) {
+func TestASmallTestIsBackfilledIntoSpareMemory(t *testing.T) {
 	r := newRig(t, oneCard)
 	first := r.hold("first", "--memory 8GiB", "context")
 	large := r.queue("large", r.wrap("large", "--memory 10GiB", "alloc=9GiB"))
@@ -64,7 +64,7 @@ func TestASmallTestSlipsIntoSpareMemory(t *testing.T) {
 	r.together("small", "large")
 }
 
-func TestAShortTestSlipsIntoSpareTime(t *testing.T) {
+func TestAShortTestIsBackfilledIntoSpareTime(t *testing.T) {
 	r := newRig(t, oneCard)
 	first := r.hold("first", "--memory 1GiB --seconds 1000", "context")
 	whole := r.queue("whole", r.wrap("whole", "--group exclusive", "context"))
