@@ -17,7 +17,7 @@ type parent struct {
 	roots map[int]bool // first processes of running commands, each waited for by its Process
 }
 
-// adoptOrphans needs the lock.
+// adoptOrphans makes this process a subreaper on its first call. The caller holds the lock.
 func (f *parent) adoptOrphans() {
 	if f.roots != nil {
 		return

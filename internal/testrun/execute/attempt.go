@@ -21,7 +21,7 @@ const (
 	// stopGrace is the time between SIGTERM and SIGKILL for a test, and leakGrace for what it leaves.
 	stopGrace = 5 * time.Second
 	leakGrace = time.Second
-	// leakPatience spares the helpers that end by themselves just after their parent.
+	// leakPatience is how long a test's child processes may take to end by themselves after it.
 	leakPatience = 250 * time.Millisecond
 )
 

@@ -216,7 +216,7 @@ func (h *Hold) newRecord(name string, cards []*gpu.Device) *record.Record {
 func (m *machine) describe(rec *record.Record, cards []*gpu.Device) {
 	rec.Driver, rec.JobCards = m.version, len(m.cards)
 	if slices.ContainsFunc(m.cards, func(c *gpu.Device) bool { return c.MIG }) {
-		// As many as one process can see.
+		// A process sees all the whole GPUs or one MIG instance, so a run can never have seen more.
 		rec.JobCards = max(len(cards), len(slices.DeleteFunc(slices.Clone(m.cards), func(c *gpu.Device) bool { return c.MIG })))
 	}
 	for _, card := range cards {

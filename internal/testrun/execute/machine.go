@@ -17,7 +17,7 @@ import (
 type machine struct {
 	version    string
 	cards      []*gpu.Device // one that could not be opened has Err set
-	listed     []*gpu.Device // the same, and those that are left out
+	listed     []*gpu.Device // in the mask's order, including those that add leaves out
 	numbered   bool          // see gpu.Job
 	prohibited int           // cards left out because of their compute mode
 	unshared   map[*gpu.Device]bool
@@ -176,7 +176,7 @@ func (c sampledCard) read(ask func() (gpu.Memory, error)) (gpu.Memory, error) {
 		return memory, err
 	}
 	fault := &gpu.CardError{Card: c.Device, Err: err}
-	if errors.Is(err, gpu.ErrLost) { // A hang is the whole driver's.
+	if errors.Is(err, gpu.ErrLost) { // A hang is a fault of the driver, and says nothing about this card.
 		c.machine.faults.Store(c.Device, fault)
 	}
 	return memory, fault

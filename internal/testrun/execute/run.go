@@ -65,9 +65,9 @@ func (r *run) mayRetry() bool {
 	return !r.host.options.NoRetry && !r.test.NoRetry && r.test.Pool == nil
 }
 
-// voidLast announces that the last attempt gives no verdict. It reports false instead if the test
+// announceRetry says that the last attempt gives no verdict. It reports false instead if the test
 // cannot be run again.
-func (r *run) voidLast(failure, next string) bool {
+func (r *run) announceRetry(failure, next string) bool {
 	if !r.rewind() {
 		r.test.notify(Event{Kind: Warning, Message: failure + "; it cannot be run again, because it has consumed its input"})
 		return false
@@ -82,7 +82,7 @@ func (r *run) moveElsewhere(ctx context.Context, fault error, started bool) (boo
 	if _, err := r.host.request(r.machine, r.test); err != nil || !r.mayRetry() {
 		return false, fault
 	}
-	if started && !r.voidLast(fault.Error(), "running it again on another card") {
+	if started && !r.announceRetry(fault.Error(), "running it again on another card") {
 		return false, fault
 	}
 	r.retried = false
@@ -93,14 +93,14 @@ func (r *run) moveElsewhere(ctx context.Context, fault error, started bool) (boo
 // retryAlone waits for whole cards if the last attempt's failure may be due to others, and reports
 // whether it has got them. It keeps its place in the queue, so it waits only for the tests that are running.
 func (r *run) retryAlone(ctx context.Context) (bool, error) {
-	failure := r.suspicion(r.result.Last())
-	if failure == "" || r.retried || !r.mayRetry() || !r.voidLast(failure, "running it once more, alone") {
+	failure := r.retryReason(r.result.Last())
+	if failure == "" || r.retried || !r.mayRetry() || !r.announceRetry(failure, "running it once more, alone") {
 		return false, nil
 	}
 	// No card smaller than those on which it has just failed.
 	smallest := smallestCapacity(r.cards)
 	r.request.Cards = slices.DeleteFunc(r.request.Cards, func(c ledger.Card) bool { return c.CapacityMiB < smallest })
-	if len(r.result.Last().Neighbours) > 0 { // It is rid of them, and need not outwait a resident that it fits beside.
+	if len(r.result.Last().Neighbours) > 0 { // The retry waits for those, but not for a resident that leaves room for it.
 		r.request.PeakMiB = max(r.request.PeakMiB, r.request.BudgetMiB)
 	}
 	r.request.BudgetMiB, r.request.BudgetsMiB, r.retried = 0, nil, true
@@ -118,8 +118,8 @@ func (r *run) retryAlone(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// suspicion describes a failure that others may have caused, or returns "".
-func (r *run) suspicion(rec *record.Record) string {
+// retryReason describes a failure that others may have caused, or returns "".
+func (r *run) retryReason(rec *record.Record) string {
 	if rec.Passed || rec.Interrupted || !rec.Crowded() || rec.OutOfMemory == "" && !r.host.options.Confirm {
 		return ""
 	}

@@ -126,7 +126,8 @@ func (s *scanner) matchAround(at int) string {
 		return ""
 	}
 	for _, span := range exhaustion().FindAllIndex(s.window[start:end], -1) {
-		// A match must hold the keyword, or its beginning may be cut off. And a test may be named after the error.
+		// A match that lacks the keyword may have been cut off at the edge of this range. One that has
+		// "test" in it is a test's name, such as test_out_of_memory.
 		if from, to := start+span[0], start+span[1]; from <= at && at < to && !bytes.Contains(s.lower[from:to], []byte("test")) {
 			return string(s.window[from:to])
 		}

@@ -110,7 +110,8 @@ type suspect struct {
 	cards   []*gpu.Device
 	session *sample.Session // of its own cards
 	masked  bool            // its first process was started with a mask of those cards
-	// learning says that the run may decide the test's group, so that a false zero would do harm.
+	// learning says that the run may decide the test's group. Missing its use of a card would then
+	// put it in the cpu group, so the search is worth more time.
 	learning bool
 }
 

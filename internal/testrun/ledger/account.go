@@ -202,7 +202,7 @@ func (a *account) noteFall(r reading) {
 	}
 }
 
-// free sets a fall against the drains, and returns what is left of it. A drain is a budget, and so
+// free subtracts a fall in memory from the drains, and returns the rest. A drain is a budget, and so
 // larger than the memory that it stands for: a fall of half of the oldest one ends it.
 func (a *account) free(mib int64) int64 {
 	if len(a.Drains) > 0 && !a.Drains[0].Merged && 2*mib >= a.Drains[0].MiB {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// room is one card while a plan is made.
+// room is a card's state while a plan is made: who holds it, and which waiters have reserved it.
 type room struct {
 	Card
 	Memory       // as it was before the plan made any offer
@@ -33,7 +33,7 @@ type need struct {
 	entry   *Entry
 	mib     int64 // the budget, or 0 for the whole card
 	seconds float64
-	main    bool
+	main    bool // no other card of the request has a larger budget
 }
 
 func (n need) whole() bool { return n.mib == 0 }

@@ -28,7 +28,7 @@ func idOf(name, suffix string) (string, bool) {
 	return id, ok && len(id) == idLength && strings.Trim(id, "0123456789abcdef") == ""
 }
 
-// visit is one spell under the ledger's lock. Nothing that is done during it may block.
+// visit is one period of holding the ledger's lock. Nothing that is done during it may block.
 type visit struct {
 	*folder
 	file     *os.File // the accounts file, whose lock is the ledger's

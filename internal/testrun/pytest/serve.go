@@ -134,7 +134,7 @@ func (s *server) formCrew(ctx context.Context, environment []string, abandoned <
 		return err
 	}
 	for i, card := range cards {
-		s.crew.room[i], s.crew.foreign[i] = card.CapacityMiB, survey.ForeignMiB[card.UUID]
+		s.crew.room[i], s.crew.foreign[i] = card.CapacityMiB, survey.ForeignMiB[card.MemoryID()]
 		if s.crew.foreign[i] <= card.CapacityMiB/residentPart {
 			s.crew.room[i] -= s.crew.foreign[i]
 		}

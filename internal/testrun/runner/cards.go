@@ -49,7 +49,7 @@ func (o *Options) cardsFor(ctx context.Context, host *execute.Host, needs []need
 		return none, err
 	}
 	for i, card := range cards.real {
-		if foreign := survey.ForeignMiB[card.UUID]; foreign <= card.CapacityMiB/residentPart {
+		if foreign := survey.ForeignMiB[card.MemoryID()]; foreign <= card.CapacityMiB/residentPart {
 			cards.planned[i].MemoryMiB -= foreign
 		}
 	}

@@ -90,7 +90,7 @@ func (g *gauge) noteList(l list) {
 	})
 }
 
-// publish needs the lock.
+// publish passes on the least that the test holds, once the lists are known to work. The caller holds g.mu.
 func (g *gauge) publish() {
 	s := g.session
 	if s.setting.Publish != nil && !s.closed.Load() && g.lists > 0 && !g.blind && s.meter.proven.Load() {

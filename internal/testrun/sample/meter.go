@@ -72,7 +72,7 @@ func (m *Meter) TellsProcessesApart() bool {
 	return m.Listing == Full && (m.proven.Load() || !m.blind.Load())
 }
 
-// file needs the lock.
+// file returns a shared file, or a private one if that cannot be opened. The caller holds m.mu.
 func (m *Meter) file(name string) File {
 	if m.files == nil {
 		m.files = map[string]File{}

@@ -56,7 +56,7 @@ func (t *tally) addMemory(used int64) (changed bool) {
 	}
 	t.last, t.low, t.high = used, min(t.low, used), max(t.high, used)
 	if len(t.trace) >= longestTrace {
-		t.trace = []int64{0, slices.Max(t.trace), 0} // Allows for anything that the longer trace did.
+		t.trace = []int64{0, slices.Max(t.trace), 0} // This gives bounds that are no tighter than the full trace's.
 	}
 	t.trace = append(t.trace, used)
 	return true
@@ -70,7 +70,7 @@ func (t *tally) addList(l list, byOwner map[int]int64) {
 	}
 	t.ownPeak = max(t.ownPeak, own)
 	if l.usedMiB != t.last {
-		return // Nothing says where among the readings it belongs.
+		return // The list cannot be matched with a reading, so it only counts towards the peak.
 	}
 	unlisted, atEnd := l.usedMiB-l.totalMiB(), own
 	if own == 0 && (t.own > 0 || t.ended) {
@@ -105,7 +105,7 @@ func falls(trace []int64) (sum int64) {
 
 // unseen is how far above its listed peak the tree may have been.
 func (t *tally) unseen() int64 {
-	const anything = 1 << 40 // No list has followed the trace.
+	const anything = 1 << 40 // No list has followed the trace, so the tree may hold any amount now.
 	if unseen := max(t.possible, mostBetween(t.trace, t.own, anything)) - t.ownPeak; unseen > t.noise() {
 		return unseen
 	}
