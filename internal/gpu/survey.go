@@ -50,13 +50,20 @@ func Allowed(cards []*Device) []*Device {
 // does with a card that has fallen off the bus. Survey creates no context and takes no GPU memory.
 func Survey(cards []*Device, cuda CUDAView) *health.Machine {
 	used, allowed := cuda.Match(cards), Allowed(cards)
+	undescribed := 0 // cards that CUDA counts but cannot describe, although they answer in NVML
+	for i, card := range used {
+		if card == nil && cuda.UUIDs[i] == "" {
+			undescribed++
+		}
+	}
 	var leftOut []*Device
 	switch {
 	case cuda.UUIDs == nil:
 		used = allowed
-	case !cuda.Chosen && len(used) < len(allowed):
+	case !cuda.Chosen && len(used)-undescribed < len(allowed):
 		// CUDA also leaves out healthy cards: all but one MIG instance, and what an MPS daemon does not serve.
 		partial := os.Getenv("CUDA_MPS_PIPE_DIRECTORY") != "" || slices.ContainsFunc(allowed, func(c *Device) bool { return c.MIG })
+		partial = partial && undescribed == 0
 		leftOut = slices.DeleteFunc(slices.Clone(allowed), func(c *Device) bool { return slices.Contains(used, c) || partial && c.Err == nil })
 	}
 	physical := slices.CompactFunc(slices.Clone(cards), func(a, b *Device) bool { return a.Index == b.Index })

@@ -115,6 +115,7 @@ func TestEachFaultOfACard(t *testing.T) {
 		"pcie generation=1":       {exit.OK, ""},
 		"lost":                    {exit.NoAnswer, "error gpu-lost [1]"},
 
+		testenv.Fail("cuDeviceGet", 999):                          {exit.NoAnswer, "error gpu-lost [1]"},
 		testenv.Fail("nvmlDevice", 999):                           {exit.NoAnswer, "error gpu-lost [1]"},
 		testenv.Fail("nvmlDeviceGetTotalEccErrors", 999):          {exit.OK, "warning health-unknown [1]"},
 		testenv.Fail("nvmlDeviceGetNvLinkState", 999):             {exit.OK, "warning health-unknown [1]"},

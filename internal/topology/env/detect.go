@@ -43,6 +43,8 @@ func (r *reader) detect() Launcher {
 		return r.options.Launcher
 	case r.options.PaddleMode != "", r.has(trainerEndpoints, serverList):
 		return Paddle
+	case r.options.Prologue && r.hasOnlyDefaultRanks():
+		return None
 	case r.hasIndex("RANK") && !r.rankNumbersSlurmNodes():
 		return Torchrun
 	case r.has(trainerID):
@@ -70,6 +72,15 @@ func (r *reader) detectFromHints() Launcher {
 		return TensorFlow
 	}
 	return None
+}
+
+// hasOnlyDefaultRanks reports whether RANK=0 or LOCAL_RANK=0 is the only sign of a
+// launcher. Images and scripts set these for programs that run as a single process.
+func (r *reader) hasOnlyDefaultRanks() bool {
+	rank, local := r.vars["RANK"], r.vars["LOCAL_RANK"]
+	allZero := rank+local == "0" || rank == "0" && local == "0"
+	return allZero && !r.has(torchrunOptions...) &&
+		!r.has("WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_RANK", "NODE_RANK", "MASTER_ADDR", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", trainerID)
 }
 
 // hasIndex reports whether a variable is set to anything but -1, with which many

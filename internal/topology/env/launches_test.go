@@ -200,6 +200,9 @@ func TestAPrologueOnItsMachine(t *testing.T) {
 	}{
 		{twoGPUs, "A=1", nil},
 		{twoGPUs, "RANK=-1 LOCAL_RANK=-1", nil},
+		{twoGPUs, "LOCAL_RANK=0", nil},
+		{twoGPUs, "RANK=0 LOCAL_RANK=0", nil},
+		{twoGPUs, "RANK=1", []string{"error missing-variable WORLD_SIZE"}},
 		{twoGPUs, "CUDA_VISIBLE_DEVICES=1,GPU-aa", nil},
 		{twoGPUs, "CUDA_VISIBLE_DEVICES=4", []string{"error unknown-device CUDA_VISIBLE_DEVICES"}},
 		{twoGPUs, "CUDA_VISIBLE_DEVICES=GPU-a", []string{"error unknown-device CUDA_VISIBLE_DEVICES"}},
