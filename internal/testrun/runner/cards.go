@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -89,16 +90,40 @@ func usableCards(ctx context.Context, host *execute.Host) ([]*gpu.Device, error)
 	return nil, errNoCards
 }
 
+// usableTogether returns the most that one process can use of some cards: all the whole GPUs, or
+// else the largest MIG instance.
+func usableTogether(cards []*gpu.Device) []*gpu.Device {
+	if whole := slices.DeleteFunc(slices.Clone(cards), func(card *gpu.Device) bool { return card.MIG }); len(whole) > 0 || len(cards) == 0 {
+		return whole
+	}
+	return []*gpu.Device{slices.MaxFunc(cards, func(a, b *gpu.Device) int { return cmp.Compare(a.CapacityMiB, b.CapacityMiB) })}
+}
+
+// mostCardsSeen returns how many cards a test must have for no other choice of them to be better. Of
+// MIG instances that are all alike, one is as good as all.
+func mostCardsSeen(cards []*gpu.Device) int {
+	if slices.ContainsFunc(cards, func(card *gpu.Device) bool { return !card.MIG || card.CapacityMiB != cards[0].CapacityMiB }) {
+		return len(cards)
+	}
+	return min(len(cards), 1)
+}
+
 // maskHidesCards reports whether a working driver's cards may only be hidden from the job.
 func maskHidesCards(err error) bool {
 	_, masked := os.LookupEnv(gpu.MaskVariable)
 	return masked && errors.Is(err, errNoCards)
 }
 
-// othersWait reports whether anything waits in the ledger for the job's cards.
-func othersWait(ctx context.Context, host *execute.Host) bool {
+// othersWait reports whether anything waits in the ledger for one of the cards.
+func othersWait(ctx context.Context, host *execute.Host, cards []*gpu.Device) bool {
 	survey, err := host.Survey(ctx)
-	return err == nil && slices.ContainsFunc(survey.Entries, (*ledger.Entry).Waiting)
+	if err != nil {
+		return false
+	}
+	ours := func(card ledger.Card) bool {
+		return slices.ContainsFunc(cards, func(c *gpu.Device) bool { return c.MemoryID() == card.UUID })
+	}
+	return slices.ContainsFunc(survey.Entries, func(e *ledger.Entry) bool { return e.Waiting() && slices.ContainsFunc(e.Cards, ours) })
 }
 
 func describedCards(sizes cli.CardSizes) (set cardSet) {

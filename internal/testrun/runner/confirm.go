@@ -1,6 +1,10 @@
 package runner
 
-import "github.com/gpuci/gpuci/internal/testrun/suite"
+import (
+	"slices"
+
+	"github.com/gpuci/gpuci/internal/testrun/suite"
+)
 
 // confirmations holds the tests that wait to run alone.
 //
@@ -12,9 +16,8 @@ import "github.com/gpuci/gpuci/internal/testrun/suite"
 type confirmations struct {
 	limit    int
 	waiting  []doubt
-	underWay bool // Some have run, and the rest follow before any other test.
-	latest   doubtKind
-	stood    [doubtKinds]int
+	underWay bool            // Some have run, and the rest follow before any other test.
+	upheld   [doubtKinds]int // How many tests of each kind have ended by failing alone too.
 }
 
 // doubt is a verdict that sharing may have caused.
@@ -47,14 +50,19 @@ func kindOf(end *ending) doubtKind {
 	return doubtfulFailure
 }
 
-func (c *confirmations) add(d doubt) { c.waiting = append(c.waiting, d) }
-
-// next removes the oldest doubt, and reports whether the limit allows its confirmation.
-func (c *confirmations) next() (d doubt, affordable bool) {
-	d, c.waiting = c.waiting[0], c.waiting[1:]
-	c.latest, c.underWay = d.kind, len(c.waiting) > 0
-	return d, d.kind <= doubtfulSkip || c.stood[d.kind] < c.limit
+// add queues a doubt. A retry goes first, so that its test has ended, and counts towards the limit,
+// before the next one is weighed.
+func (c *confirmations) add(d doubt) {
+	if d.kind == mustRun {
+		c.waiting = slices.Insert(c.waiting, 0, d)
+	} else {
+		c.waiting = append(c.waiting, d)
+	}
 }
 
-// upheld notes that the latest confirmation did not pass.
-func (c *confirmations) upheld() { c.stood[c.latest]++ }
+// next removes the first doubt, and reports whether the limit allows its confirmation.
+func (c *confirmations) next() (d doubt, affordable bool) {
+	d, c.waiting = c.waiting[0], c.waiting[1:]
+	c.underWay = len(c.waiting) > 0
+	return d, d.kind <= doubtfulSkip || c.upheld[d.kind] < c.limit
+}

@@ -91,6 +91,20 @@ func TestBrokenBuildIsConfirmedOnlySoFar(t *testing.T) {
 	wantText(t, p.read("gpuci-results/junit.xml"), `value="unconfirmed"`, `value="confirmed"`)
 }
 
+func TestOnlyLastingFailuresUseUpTheConfirmLimit(t *testing.T) {
+	p := newProject(t, "4GiB")
+	// Each fails beside the other. Alone, the first skips and the second passes.
+	p.write("build/test.sh", `if [ -e $1 ]; then exit $2; fi; touch $1; $W meet=2:both $3; exit 1`)
+	p.testfile(`add_test(skips sh test.sh skips 77)
+		add_test(passes sh test.sh passes 0 wait=noted)
+		set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 77)`)
+	running := p.Start(p.gpuci("--jobs", "2", "--confirm-limit", "1"))
+	running.Expect("skips: failed")
+	p.write("build/noted", "")
+	running.Wait().Want(0)
+	p.wantResult("passes", suite.Passed, report.PassedAlone, 2)
+}
+
 func TestNarrowingNeverHidesATest(t *testing.T) {
 	p := newProject(t, "2x4GiB")
 	p.testfile(`add_test(grows sh -c "$W need=$(cat cards) alloc=500MiB hold=1s")
@@ -99,6 +113,7 @@ func TestNarrowingNeverHidesATest(t *testing.T) {
 	p.write("build/cards", "1")
 	p.test(0, "--jobs", "2")
 	p.wantResult("never", suite.Skipped, report.Confirmed, 2)
+	p.testUntilMeasured()
 
 	p.write("build/cards", "2")
 	p.test(0)

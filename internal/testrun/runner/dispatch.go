@@ -57,7 +57,8 @@ type testState struct {
 	company bool // One of the front end's processes ran beside another.
 
 	attempts, retries, passes, moves int
-	why                              string // The reason for the next attempt.
+	why                              string    // The reason for the next attempt.
+	doubted                          doubtKind // The kind of its latest verdict that was confirmed.
 }
 
 func newDispatcher(w *workload, options *Options, host *execute.Host, cards []*gpu.Device, front Suite, indices []int, logs []string) *dispatcher {
@@ -231,6 +232,9 @@ func (d *dispatcher) finish(task int) {
 	d.left--
 	if !d.gated { // There, each process gives back its own room.
 		d.queue.Done(task)
+	}
+	if result.Confirmation == report.Confirmed && result.Verdict.Failure() {
+		d.doubts.upheld[d.states[task].doubted]++
 	}
 	if d.options.FailFast && result.Verdict.Failure() {
 		d.stop("--fail-fast after " + result.Name)

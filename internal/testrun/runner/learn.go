@@ -77,8 +77,11 @@ func (e *Engine) Recall(tests []suite.Test) {
 		return
 	}
 	cards := e.dryRun.described
-	for _, card := range e.Cards {
-		cards = append(cards, card.Card)
+	if live := slices.Concat(e.Cards, e.dryRun.real); len(live) > 0 {
+		cards = nil
+		for _, card := range usableTogether(live) {
+			cards = append(cards, card.Card)
+		}
 	}
 	e.names = make([]string, len(tests))
 	for i := range tests {

@@ -40,6 +40,19 @@ func (p *project) wantGroups(want map[string]string) {
 	}
 }
 
+// testUntilMeasured runs the suite until a run finds every test measured. On a busy machine, a test
+// that runs beside others can end before any process list has shown it, and is then measured again.
+func (p *project) testUntilMeasured(args ...string) {
+	p.t.Helper()
+	const mostRuns = 10
+	for range mostRuns {
+		if !strings.Contains(p.test(0, args...).Stderr, "Measuring") {
+			return
+		}
+	}
+	p.t.Fatalf("some tests are still not measured after %d runs", mostRuns)
+}
+
 func TestFirstRunSharesAndTheSecondHasBudgets(t *testing.T) {
 	p := newProject(t, "2x16GiB")
 	// They end only once both run at once.
@@ -54,7 +67,7 @@ func TestFirstRunSharesAndTheSecondHasBudgets(t *testing.T) {
 	if port := regexp.MustCompile(`MASTER_PORT=\d+\n`).FindString(a); port == "" || strings.Contains(b, port) {
 		t.Errorf("the tests did not get a port each:\n%s%s", a, b)
 	}
-	p.test(0, "--jobs", "2")
+	p.testUntilMeasured("--jobs", "2")
 	p.wantGroups(map[string]string{"a": "shared", "b": "shared"})
 	if budget := p.result("b").Records[0].BudgetMiB; budget < 3200 || budget > 3600 {
 		t.Errorf("a peak of 3200 MiB got a budget of %d MiB", budget)
@@ -67,8 +80,7 @@ func TestFirstRunSharesAndTheSecondHasBudgets(t *testing.T) {
 func TestNewTestsThatUseNoGPUJoinTheCPUGroup(t *testing.T) {
 	p := newProject(t, "4GiB")
 	p.commands("a\t$W meet=2:both", "b\t$W meet=2:both")
-	p.test(0, "--jobs", "2")
-	p.test(0, "--jobs", "2")
+	p.testUntilMeasured("--jobs", "2")
 	p.wantGroups(map[string]string{"a": "cpu", "b": "cpu"})
 }
 
@@ -95,12 +107,22 @@ func TestEveryKindOfDriverEndsUpSharing(t *testing.T) {
 			p := newProject(t, "4GiB")
 			p.env = append(p.env, string(setting))
 			p.commands("a\t$W alloc=1GiB hold=1s", "b\t$W alloc=1GiB hold=1s")
-			for range 3 {
-				p.test(0)
-			}
+			p.testUntilMeasured()
+			p.test(0) // Where the process list is blind, the run before this one measured them alone.
 			p.wantGroups(map[string]string{"a": "shared", "b": "shared"})
 		})
 	}
+}
+
+func TestNoTestIsGivenTwoMIGInstances(t *testing.T) {
+	p := newProject(t, "16GiB:mig=2")
+	p.testfile(`add_test(a $ENV{W} alloc=1GiB meet=2:both hold=500ms)
+		add_test(b $ENV{W} alloc=1GiB meet=2:both hold=500ms)
+		add_test(pair $ENV{W} need=2)
+		set_tests_properties(pair PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)`)
+	p.testUntilMeasured("--jobs", "3", "--cpus", "4")
+	p.wantGroups(map[string]string{"a": "shared", "b": "shared", "pair": "cpu"})
+	p.wantResult("pair", suite.Skipped, "", 1)
 }
 
 func TestFirstRunKeepsOtherJobsSafe(t *testing.T) {
@@ -116,7 +138,7 @@ func TestFirstRunKeepsOtherJobsSafe(t *testing.T) {
 func TestInterruptedRunStillLearns(t *testing.T) {
 	p := newProject(t, "4GiB")
 	p.commands("first\t$W alloc=1GiB hold=1s", "second\t$W wait=go")
-	running := p.Start(p.gpuci("--jobs", "2"))
+	running := p.Start(p.gpuci("--jobs", "1"))
 	running.Expect("PASS")
 	running.Signal(syscall.SIGINT)
 	running.Wait().Want(3)
@@ -127,9 +149,9 @@ func TestInterruptedRunStillLearns(t *testing.T) {
 
 func TestOnlyAWholeRunForgets(t *testing.T) {
 	p := newProject(t, "4GiB")
-	both := []string{"a\t$W alloc=1GiB hold=1s", "b\t$W alloc=1GiB hold=1s"}
+	both := []string{"a\ttrue", "b\ttrue"}
 	p.commands(both...)
-	p.test(0)
+	p.testUntilMeasured()
 	p.test(0, "-R", "a")
 	p.test(0, "--shard", "1/2")
 	if said := p.test(0).Stderr; strings.Contains(said, "Measuring") {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -25,6 +26,7 @@ const (
 type pool struct {
 	host      *execute.Host
 	cards     []*gpu.Device
+	turn      time.Duration
 	admission *schedule.Admission
 	lease     *poolLease // Nil while no test needs one.
 	seated    int
@@ -56,7 +58,7 @@ func newPool(host *execute.Host, cards []*gpu.Device, machine schedule.Machine, 
 	if options.Jobs > 0 && options.CPUs == 0 {
 		machine.CPUs = 0 // The user has said how many tests of unknown size the cores can take.
 	}
-	return &pool{host: host, cards: cards, admission: schedule.NewAdmission(machine)}
+	return &pool{host: host, cards: cards, turn: cmp.Or(options.poolTurn, poolTurn), admission: schedule.NewAdmission(machine)}
 }
 
 // room returns how many more tests may join those that run. It is 0 where tests could not be measured
@@ -147,7 +149,7 @@ func (p *pool) open(ctx context.Context, cards []*gpu.Device, notify func(execut
 func (p *pool) watch(ctx context.Context, l *poolLease) {
 	ticker := time.NewTicker(usageEvery)
 	defer ticker.Stop()
-	for turnEnds := time.Now().Add(poolTurn); ; {
+	for turnEnds := time.Now().Add(p.turn); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -159,8 +161,8 @@ func (p *pool) watch(ctx context.Context, l *poolLease) {
 				}
 			}
 			if now.After(turnEnds) && !l.yielding.Load() {
-				l.yielding.Store(othersWait(ctx, p.host))
-				turnEnds = now.Add(poolTurn / 10)
+				l.yielding.Store(othersWait(ctx, p.host, l.held.Cards()))
+				turnEnds = now.Add(p.turn / 10)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -29,23 +30,29 @@ func Report(paths []string, maxGap time.Duration, output string) (*report.Run, e
 func rebuild(paths []string, maxGap time.Duration) (*report.Run, error) {
 	files, named := resultFiles(paths)
 	runs := make([]*report.Run, len(files))
+	var unreadable error
 	for i, file := range files {
 		var err error
-		if runs[i], err = report.Load(file); err != nil {
-			return nil, err
-		}
+		runs[i], err = report.Load(file)
+		unreadable = cmp.Or(unreadable, err)
 	}
 	sharded := slices.ContainsFunc(runs, func(run *report.Run) bool { return run.Shard != nil })
 	switch {
+	case unreadable != nil && (sharded || named && len(paths) == 1): // A folder of records may hold another program's results.json.
+		return nil, unreadable
 	case len(paths) == 1 && len(runs) == 1 && (named || sharded && filepath.Dir(files[0]) == filepath.Clean(paths[0])):
 		if shard := runs[0].Shard; shard != nil && shard.Count > 1 {
 			runs[0].Warnings = append(runs[0].Warnings, fmt.Sprintf("this is only shard %d of %d", shard.Index, shard.Count))
 		}
 		return runs[0], nil
-	case sharded || named:
+	case sharded:
 		return report.Merge(runs, files)
 	}
-	return fromRecords(paths, maxGap)
+	run, err := fromRecords(paths, maxGap)
+	if err == nil && unreadable == nil && len(runs) > 1 {
+		run.Warnings = append(run.Warnings, "these results hold no plan of their shards, so nothing shows that they add up to the whole suite")
+	}
+	return run, err
 }
 
 // resultFiles returns the results.json files that the paths name, or that lie in those folders or

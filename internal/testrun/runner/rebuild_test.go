@@ -1,9 +1,15 @@
 package runner_test
 
 import (
+	"encoding/json"
+	"os"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/testing/testenv"
+	"github.com/gpuci/gpuci/internal/testrun/report"
 )
 
 func TestReportFromTheWrappersRecords(t *testing.T) {
@@ -15,6 +21,35 @@ func TestReportFromTheWrappersRecords(t *testing.T) {
 	}
 	wantText(t, p.run(0, "report").Stdout, "1 passed, 1 failed")
 	wantText(t, p.read("gpuci-report.html"), "//pkg:good", "reserved 1GiB", "Simulated")
+	p.write("bazel-testlogs/pkg/results.json", `["another program's"]`)
+	wantText(t, p.run(0, "report").Stdout, "1 passed, 1 failed")
 	p.write("empty/.keep", "")
 	wantText(t, p.run(2, "report", "empty").Stderr, "no gpuci records")
+}
+
+// The first release wrote the files in testdata/v1. Never regenerate them.
+func TestResultsOfTheFirstReleaseOpenWhole(t *testing.T) {
+	p := newProject(t, "none")
+	file := func(name string) string { return testenv.File(t, "internal/testrun/runner/testdata/v1/"+name) }
+	whole, shards := file("results.json"), []string{file("shard-1-of-2/results.json"), file("shard-2-of-2/results.json")}
+
+	run, err := report.Load(whole)
+	p.must(err)
+	stored, err := os.ReadFile(whole)
+	p.must(err)
+	rewritten, err := document.Marshal(run)
+	p.must(err)
+	var want, got any
+	p.must(json.Unmarshal(stored, &want))
+	p.must(json.Unmarshal(rewritten, &got))
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("results.json (-stored +read):\n%s", diff)
+	}
+
+	wantText(t, p.run(0, "report", whole).Stdout, "bad: exit status 3", "2 passed, 1 failed in 0.43s", "Lower bound: 0.29s")
+	wantText(t, p.read("gpuci-report.html"), "small", "reserved 768MiB")
+	wantText(t, p.run(0, "report", shards[0]).Stdout, "1 passed, 1 failed")
+	joined := p.run(0, "report", shards[0], shards[1])
+	wantText(t, joined.Stdout, "2 passed, 1 failed")
+	wantText(t, joined.Stderr, "nothing shows that they add up")
 }

@@ -70,6 +70,8 @@ type Options struct {
 
 	noCards    bool // No test is given, or waits for, a card.
 	hidesCards bool // Tests of the cpu group see no card.
+
+	poolTurn time.Duration // If set, it replaces the constant of that name.
 }
 
 // Run runs the tests as child processes, and returns a result for each, in their order. If ctx ends,

@@ -30,6 +30,8 @@ func (d *dispatcher) settle(end *ending) {
 	}
 	if end.attempt.Alone {
 		d.noteConfirmation(end)
+	} else if end.Verdict != suite.Passed {
+		result.Confirmation = "" // With --repeat, an earlier run may have been confirmed.
 	}
 	failed := end.Verdict == suite.Failed || end.Verdict == suite.TimedOut
 	doubtful := d.options.Confirm && d.sharingMayExplain(end)
@@ -101,7 +103,7 @@ func (d *dispatcher) sharingMayExplain(end *ending) bool {
 
 // narrowed reports whether an attempt saw fewer cards than the job has.
 func (d *dispatcher) narrowed(end *ending) bool {
-	need, working := end.attempt.Placement.Need, len(d.workingCards())
+	need, working := end.attempt.Placement.Need, mostCardsSeen(d.workingCards())
 	return !end.attempt.Alone && (need.Group != rules.CPU && need.GPUs != rules.AllGPUs && need.GPUs < working ||
 		need.Group == rules.CPU && working > 0 && d.options.hidesCards)
 }
@@ -126,7 +128,7 @@ func (d *dispatcher) confirmNext() {
 		d.finish(next.task)
 	default:
 		if next.kind != mustRun {
-			result.EarlierFailure = next.what
+			result.EarlierFailure, d.states[next.task].doubted = next.what, next.kind
 			d.void(next.task, next.what+" while sharing; running it once more, alone on all the cards")
 		}
 		d.launch(schedule.Start{Task: next.task}, true)
@@ -139,7 +141,6 @@ func (d *dispatcher) noteConfirmation(end *ending) {
 	case end.Verdict == suite.Canceled:
 	case end.Verdict != suite.Passed:
 		result.Confirmation = report.Confirmed
-		d.doubts.upheld()
 	case result.Confirmation == report.Confirmed: // It has failed alone too, so it is only flaky.
 		result.Confirmation = ""
 	default:
