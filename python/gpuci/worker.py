@@ -166,6 +166,7 @@ class Worker:
             ended["alive"] = list(self._fixtures.values())
         if self._failed:
             ended["broken"] = memory.context_is_broken()
+            ended["fixture_failed"] = any(fixture.cached_result[2] for fixture in self._fixtures)
         return ended
 
     def _stand_in_after(self, item: pytest.Item) -> pytest.Item | None:

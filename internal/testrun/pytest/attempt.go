@@ -63,6 +63,7 @@ func (r *run) Start(ctx context.Context, request *runner.Attempt) (runner.Outcom
 
 func (a *attempt) chooseTests() {
 	tests := a.batch.tests
+	a.todo = nil
 	last := len(tests) - 1
 	for last >= 0 && !tests[last].unsettled() {
 		last--
@@ -89,17 +90,16 @@ func (a *attempt) demand() *demand {
 			used[fixture.Name] = true
 		}
 	}
-	d := &demand{fresh: a.Alone, unmeasured: a.Unmeasured && len(cards) > 0, uses: func(name string) bool { return used[name] }}
+	d := &demand{confirms: a.Alone, unmeasured: a.Unmeasured && len(cards) > 0, uses: func(name string) bool { return used[name] }}
+	// A test that only lacked memory may try a warm worker first, and save an import.
+	d.fresh = a.Alone && slices.ContainsFunc(a.todo, func(t *test) bool { return !a.silent[t] && !ranOutOfMemory(&t.result) })
 	for _, device := range slices.Concat(a.Placement.Prefer, a.Placement.Cards) {
 		card := slices.IndexFunc(cards, func(c *gpu.Device) bool { return c.UUID == device.UUID })
 		if card >= 0 && !slices.Contains(d.order, card) {
 			d.order = append(d.order, card)
 		}
 	}
-	if need.Group == rules.CPU || len(d.order) == 0 {
-		return d
-	}
-	if d.unmeasured {
+	if need.Group == rules.CPU || len(d.order) == 0 || d.unmeasured {
 		return d
 	}
 	if need.Group == rules.Exclusive {
@@ -139,10 +139,14 @@ func (a *attempt) settle(t *test, end *event, measured record.Record, crowded bo
 	a.ran = append(a.ran, t)
 }
 
+func ranOutOfMemory(result *report.Result) bool {
+	return len(result.Records) > 0 && result.Records[len(result.Records)-1].OutOfMemory != ""
+}
+
 // describe is such as "ran out of GPU memory (RuntimeError: CUDA out of memory)".
 func describe(result *report.Result) string {
 	word := string(result.Verdict)
-	if result.Records[len(result.Records)-1].OutOfMemory != "" {
+	if ranOutOfMemory(result) {
 		word = "ran out of GPU memory"
 	}
 	if result.Reason == "" {

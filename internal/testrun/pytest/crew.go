@@ -44,16 +44,18 @@ type crew struct {
 	abandoned <-chan struct{}
 	ending    sync.WaitGroup // The goroutines that see workers off.
 
-	mu        sync.Mutex
-	changed   chan struct{} // Closed and replaced at each change to what follows.
-	workers   []*worker     // Those that may hold memory, the controller first.
-	spawned   int
-	limit     int     // Of workers, besides the controller.
-	startup   *demand // What a worker needs to collect.
-	waiting   []*demand
-	lease     leaseState
-	disbanded bool
-	fault     error // What stops the crew from taking more work.
+	mu          sync.Mutex
+	changed     chan struct{} // Closed and replaced at each change to what follows.
+	workers     []*worker     // Those that may hold memory, the controller first.
+	spawned     int
+	limit       int           // Of workers, besides the controller.
+	startup     *demand       // What a worker needs to collect.
+	startupTime time.Duration // How long the latest worker took to collect.
+	useful      int           // How many workers the rest of the run can keep busy.
+	waiting     []*demand
+	lease       leaseState
+	disbanded   bool
+	fault       error // What stops the crew from taking more work.
 
 	failedStarts int
 	collection   *record.Record // The largest that a worker has made.
@@ -289,7 +291,7 @@ func (c *crew) noteCollected(w *worker) {
 	c.update(func() {
 		w.resting, w.imported, w.trimmed = now, slices.Clone(now), slices.Clone(now)
 		c.noteCollection(measured)
-		c.failedStarts = 0
+		c.failedStarts, c.startupTime = 0, time.Duration(measured.Seconds*float64(time.Second))
 		if w.state == starting {
 			if w.state = idle; w.claim.forStartup {
 				c.promise(w, nil)

@@ -7,6 +7,7 @@ package pytest
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 // overtakingMiB is how much a batch may add to a card while an earlier one waits for room.
@@ -18,10 +19,12 @@ type demand struct {
 	whole      int  // It has this many cards to itself.
 	evicts     bool // Not even idle workers may hold memory on those.
 	unmeasured bool // It has no budget, so the job must hold all its cards whole.
-	fresh      bool // It is a confirmation, which no worker takes that has run ordinary tests.
+	confirms   bool
+	fresh      bool // No worker takes it that has run anything but confirmations.
 	lone       bool // The driver can measure it only by the card's figure, so no other worker may live beside it.
 	forStartup bool
 
+	since time.Time                 // When it began to wait.
 	order []int                     // The working cards, those that the engine planned first.
 	uses  func(fixture string) bool // Nil for a collection.
 }
@@ -54,9 +57,14 @@ func (c *crew) promise(w *worker, d *demand) {
 // take returns a busy worker that has collected, with the lease covering the demand.
 func (c *crew) take(ctx context.Context, d *demand) (*worker, error) {
 	for {
-		c.update(func() { c.waiting = append(c.waiting, d) })
 		var w *worker
+		var reconsider *time.Timer
+		c.update(func() {
+			c.waiting, d.since = append(c.waiting, d), time.Now()
+			reconsider = time.AfterFunc(c.startupTime+time.Millisecond, func() { c.update(func() {}) })
+		})
 		err := c.await(ctx, func() bool { w = c.place(d); return w != nil })
+		reconsider.Stop()
 		c.update(func() { c.waiting = slices.DeleteFunc(c.waiting, func(other *demand) bool { return other == d }) })
 		if err != nil {
 			return nil, err
@@ -64,7 +72,7 @@ func (c *crew) take(ctx context.Context, d *demand) (*worker, error) {
 		ready := false
 		err = c.await(ctx, func() bool {
 			if ready = w.state == busy && c.lease.covers(c); ready {
-				w.running, w.shared = true, w.shared || !d.fresh
+				w.running, w.shared = true, w.shared || !d.confirms
 			}
 			return ready || w.state == retiring
 		})
@@ -112,7 +120,7 @@ func (c *crew) mustBeLone(d *demand) bool {
 	if slices.ContainsFunc(c.staff(), func(w *worker) bool { return w.claim != nil && w.claim.lone }) || first.lone && first != d {
 		return true
 	}
-	if d.lone = d.lone || (d.unmeasured || d.fresh) && c.blind(); !d.lone {
+	if d.lone = d.lone || (d.unmeasured || d.confirms) && c.blind(); !d.lone {
 		return false
 	}
 	crowd := first != d
@@ -223,30 +231,36 @@ func (c *crew) mayOvertake(w *worker, d *demand) bool {
 	return first.whole == 0
 }
 
-// makeRoom dismisses idle workers whose memory would be in the way even if nothing were running.
+// makeRoom dismisses the idle workers whose memory keeps a demand from a worker.
+//
+// A dismissed worker may have to be started again, so waiting for a running batch to end can be the
+// cheaper way. It is not if the rest of the run needs fewer workers anyway, or once the wait has lasted
+// as long as a worker takes to start.
 func (c *crew) makeRoom(w *worker, d *demand) {
+	budget := c.budgetOf(w, d)
 	for _, card := range c.obstacles(w, d) {
-		holders := slices.DeleteFunc(slices.Clone(c.staff()), func(other *worker) bool {
-			return other == w || other.state != idle || other.resting[card] == 0
-		})
+		var holders []*worker
+		excess, idleMiB, runningMiB := budget[card]-c.room[card], int64(0), int64(0)
+		for _, other := range c.workers {
+			if other == w || other.state == retiring {
+				continue
+			}
+			excess += other.holds(card)
+			runningMiB += other.holds(card) - other.resting[card]
+			if other.state == idle && other.resting[card] > 0 && other.number != controllerNumber {
+				holders, idleMiB = append(holders, other), idleMiB+other.resting[card]
+			}
+		}
 		slices.SortFunc(holders, func(a, b *worker) int { return int(b.resting[card] - a.resting[card]) })
 		for _, other := range holders {
-			if c.worthEvicting(w, d, card) {
+			needed := d.evicts && slices.Index(w.order, card) < d.whole || excess > runningMiB
+			cheap := len(c.staff())-c.count(retiring) > c.useful || time.Since(d.since) > c.startupTime
+			if needed || cheap && excess > 0 && excess <= idleMiB {
 				c.dismiss(other)
+				excess, idleMiB = excess-other.resting[card], idleMiB-other.resting[card]
 			}
 		}
 	}
-}
-
-// worthEvicting is false while only running batches bar a card.
-func (c *crew) worthEvicting(w *worker, d *demand, card int) bool {
-	total := c.budgetOf(w, d)[card]
-	for _, other := range c.workers {
-		if other != w && other.state != retiring {
-			total += other.resting[card]
-		}
-	}
-	return total > c.room[card] || d.evicts && slices.Index(w.order, card) < d.whole
 }
 
 // recruit starts a worker for a demand that no idle one suits, if need be in place of an idle one.

@@ -48,18 +48,19 @@ type event struct {
 	Complete    bool     `json:"complete"`
 	MaxFailures int      `json:"max_failures"`
 
-	Name    string        `json:"name"` // Of the fixture.
-	Verdict suite.Verdict `json:"verdict"`
-	Reason  string        `json:"reason"`
-	Start   float64       `json:"start"` // Seconds since 1970.
-	Seconds float64       `json:"seconds"`
-	CPU     float64       `json:"cpu"`
-	Setups  float64       `json:"-"`       // The part of Seconds that shared fixtures took.
-	Alive   []string      `json:"alive"`   // The fixtures that outlive the test.
-	Waits   bool          `json:"waits"`   // The worker waits for "resume".
-	Broken  bool          `json:"broken"`  // Its CUDA context cannot be used again.
-	Crashed bool          `json:"crashed"` // It died in the test.
-	Again   bool          `json:"again"`   // Another plugin wants the crashed test run again.
+	Name          string        `json:"name"` // Of the fixture.
+	Verdict       suite.Verdict `json:"verdict"`
+	Reason        string        `json:"reason"`
+	Start         float64       `json:"start"` // Seconds since 1970.
+	Seconds       float64       `json:"seconds"`
+	CPU           float64       `json:"cpu"`
+	Setups        float64       `json:"-"`              // The part of Seconds that shared fixtures took.
+	Alive         []string      `json:"alive"`          // The fixtures that outlive the test.
+	Waits         bool          `json:"waits"`          // The worker waits for "resume".
+	Broken        bool          `json:"broken"`         // Its CUDA context cannot be used again.
+	FixtureFailed bool          `json:"fixture_failed"` // One of those that are alive.
+	Crashed       bool          `json:"crashed"`        // It died in the test.
+	Again         bool          `json:"again"`          // Another plugin wants the crashed test run again.
 }
 
 // listed is a test as a worker collected it. Memory, GPUs and Exclusive come from its marker.

@@ -2,11 +2,13 @@ package pytest
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 
 	"github.com/gpuci/gpuci/internal/testrun/record"
 	"github.com/gpuci/gpuci/internal/testrun/report"
+	"github.com/gpuci/gpuci/internal/testrun/rules"
 	"github.com/gpuci/gpuci/internal/testrun/runner"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
@@ -23,9 +25,13 @@ type run struct {
 	haltsAtFailure, repeats bool
 	oomMessages             []string
 
-	mu         sync.Mutex
-	setups     map[string]record.Record // The slowest set-up of each fixture.
-	unmeasured int                      // Batches with no budget and no final result.
+	mu     sync.Mutex
+	setups map[string]record.Record // The slowest set-up of each fixture.
+
+	// Of the batches with no final result: how many have no budget, their time, and their time
+	// multiplied by their share of the cards' memory.
+	unmeasured             int
+	seconds, memorySeconds float64
 }
 
 // fixtureName is what the cache calls a fixture's set-up.
@@ -60,14 +66,34 @@ func (r *run) suite(typicalSeconds float64) runner.Suite {
 	}
 	r.known, r.setups = make(map[string]runner.Known, len(r.batches)), map[string]record.Record{}
 	for _, b := range r.batches {
-		known := b.known(typicalSeconds)
-		if r.known[b.name()] = known; !known.Measured {
-			r.unmeasured++
-		}
+		r.known[b.name()] = b.known(typicalSeconds)
+		r.countRemaining(b, 1)
 		front.Tests = append(front.Tests, suite.Test{Name: b.name()})
 	}
-	r.crew.update(func() { r.crew.lease.keepWhole = r.unmeasured > 0 })
 	return front
+}
+
+// countRemaining adds a batch to the work that remains, or with a sign of -1 takes it off, and tells
+// the crew what follows.
+func (r *run) countRemaining(b *batch, sign int) {
+	known, c := r.known[b.name()], r.crew
+	r.seconds += float64(sign) * known.Rule.Seconds
+	if !known.Measured {
+		r.unmeasured += sign
+	} else if known.Rule.Group != rules.CPU && len(c.cards) > 0 {
+		r.memorySeconds += float64(sign) * known.Rule.Seconds * float64(total(budgetsOf(known.Rule, len(c.cards)))) / float64(total(c.room))
+	}
+	c.update(func() {
+		c.lease.keepWhole = r.unmeasured > 0
+		c.useful = int(min(math.Ceil(r.seconds/max(r.memorySeconds, 1e-6)), float64(c.limit)))
+	})
+}
+
+func total(mib []int64) (sum int64) {
+	for _, each := range mib {
+		sum += each
+	}
+	return sum
 }
 
 // finish takes the engine's last word on a batch.
@@ -94,10 +120,7 @@ func (r *run) finish(index int, result report.Result) {
 		}
 	}
 	r.release(final)
-	if !r.known[b.name()].Measured {
-		r.unmeasured--
-		r.crew.update(func() { r.crew.lease.keepWhole = r.unmeasured > 0 })
-	}
+	r.countRemaining(b, -1)
 }
 
 // release has pytest report tests, once each. A test that needed a confirmation says so in a property.

@@ -40,6 +40,7 @@ type shift struct {
 	before  memory   // What the worker held before the first of them.
 	peaks   []int64  // By position, from readings that were taken during a test.
 	setups  float64  // The seconds of shared fixtures' set-up in the running test.
+	spoilt  bool     // A fixture has run out of memory.
 	expired bool     // The running test has overrun --timeout.
 }
 
@@ -167,6 +168,13 @@ func (s *shift) noteEnd(ctx context.Context, e *event) (fit, over bool, err erro
 	if e.Crashed && s.expired {
 		e.Verdict = suite.TimedOut
 	}
+	// Only a fresh worker's failure is final: this one may be the worse for its earlier tests.
+	if s.Alone && s.w.shared && e.Verdict.Failure() && !s.silent[s.todo[0]] {
+		e.Again, e.Broken, s.asks.fresh = true, true, true
+		if s.batch.glued {
+			defer s.chooseTests()
+		}
+	}
 	s.unread = append(s.unread, unread{s.todo[0], e})
 	if !e.Again {
 		s.todo = s.todo[1:]
@@ -183,7 +191,9 @@ func (s *shift) noteEnd(ctx context.Context, e *event) (fit, over bool, err erro
 	}
 	over = !fit || s.halted || len(s.todo) == 0
 	s.send(command{Op: "resume", Halt: over, OnGPU: len(s.asks.mib) > 0 || s.crew.usesGPU()})
-	return fit, over, nil
+	// pytest remembers a fixture's failure, and would fail its other tests without trying again.
+	s.spoilt = s.spoilt || e.FixtureFailed && execute.FindExhaustion(e.Text, s.run.oomMessages...) != ""
+	return fit && !s.spoilt, over, nil
 }
 
 // read settles the tests that have ended. If the worker waits, it may be trimmed.
