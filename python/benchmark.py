@@ -138,7 +138,7 @@ def scale(work: Path) -> None:
     title = f"Empty tests, 100 in a file, with {workers} workers, in milliseconds for each test."
     header(title, "tests", "xdist", "`--gpuci`, first run", "second run")
     for count in (2_000, 20_000):
-        suite = Suite(work / str(count))
+        suite = Suite(work / str(count), "-pno:rerunfailures", "-pno:timeout", "-pno:pytest_cov")
         for file in range(count // 100):
             suite.write(
                 f"test_{file}.py", "import pytest\n@pytest.mark.parametrize('n', range(100))\ndef test(n): pass\n"

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import queue
 import sys
+from collections import deque
 from types import SimpleNamespace
 from typing import Any, Callable
 
@@ -16,10 +17,8 @@ import pytest
 
 from gpuci.engine import Engine, Message
 from gpuci.nodes import Node, Nodes, changed_environment
-from gpuci.reports import Attempt
+from gpuci.reports import Attempt, verdict_of
 
-# The events of xdist that are calls of pytest's reporting hooks.
-REPORTING_EVENTS = ("logstart", "testreport", "logfinish", "collectreport", "warning_recorded")
 # The options that leave out tests before they are counted as collected.
 HIDING_OPTIONS = ("lf", "stepwise", "ignore", "ignore_glob")
 BAD_INPUT = 2  # The engine's exit status.
@@ -36,19 +35,21 @@ class Controller:
         self._default_jobs = 0  # Set once the engine is ready.
         self._keys: list[tuple[str, str, int]] | None = None  # Of the selected tests, once they are known.
         self._held: dict[int, Attempt] = {}
+        self._released: deque[Attempt] = deque()
         self._crashed: dict[int, Attempt] = {}  # Tests that another plugin wants to run again after a crash.
         self._late_errors: dict[str, pytest.TestReport] = {}
         self._done: Message = {}  # The engine's last message.
-        self._error: BaseException | None = None  # What ends the run.
+        self._error: BaseException | None = None  # Why pytest ends the run.
+        self._fault: BaseException | None = None  # Why the engine did, which may be only the consequence.
         self._stopping = self._closed = False
         self._cleanups = contextlib.ExitStack()
         config.add_cleanup(self._cleanups.close)
         config.add_cleanup(self._close)
         try:
             self._serve_until(lambda: self._default_jobs > 0)
-            if isinstance(self._error, pytest.exit.Exception):
+            if isinstance(self._fault, pytest.exit.Exception):
                 # pytest handles this exception only once its session has begun.
-                self._note(self._error.msg)
+                self._note(self._fault.msg)
                 sys.exit(pytest.ExitCode.INTERNAL_ERROR)
             self._raise_error()
         except BaseException:
@@ -118,9 +119,11 @@ class Controller:
     # The loop.
 
     def _serve_until(self, done: Callable[[], bool]) -> None:
-        while not self._closed and not done():
-            if self._events.empty():
-                self._engine.flush()
+        while self._released or (not self._closed and not done()):
+            # Workers wait for answers, so reporting takes the time in between.
+            if self._released and (self._closed or self._events.empty()):
+                self._report(self._released.popleft())
+                continue
             try:
                 # Without a timeout, Ctrl-C would not end the wait on Windows.
                 node, event, fields = self._events.get(timeout=1)
@@ -128,14 +131,23 @@ class Controller:
                 continue
             if node is None:
                 getattr(self, f"_engine_{event}")(fields)
-            elif event in REPORTING_EVENTS:
+            elif event in ("collectreport", "warning_recorded"):
                 fields.pop("node", None)
                 node.attempt.add(event, fields)
             elif event == "reaped":
                 self._engine.send("reaped", worker=node.number)
             elif not node.is_down and (handler := getattr(self, f"_worker_{event}", None)):
                 handler(node, fields)
-        self._engine.flush()
+
+    def _report(self, attempt: Attempt) -> None:
+        session = self._session
+        assert session
+        if not (session.shouldfail and any(report.failed for report in attempt.reports)):
+            attempt.replay(self._config)
+        if session.shouldfail:
+            self._stop(session.Failed(session.shouldfail))
+        elif session.shouldstop:
+            self._stop(session.Interrupted(session.shouldstop))
 
     def _stop(self, error: BaseException | None) -> None:
         """Asks the engine to end the run. It still learns from the tests that have ended."""
@@ -145,8 +157,8 @@ class Controller:
             self._engine.send("stop", text=str(error or "") or "interrupted")
 
     def _raise_error(self) -> None:
-        if self._error:
-            raise self._error
+        if error := self._error or self._fault:
+            raise error
 
     def _close(self) -> None:
         if self._closed and not self._nodes:
@@ -190,7 +202,6 @@ class Controller:
         assert self._nodes
         node = self._nodes.start(message["worker"], message.get("env", {}))
         self._engine.send("spawned", worker=node.number, pid=node.process.pid)
-        self._engine.flush()
 
     def _node(self, message: Message) -> Node:
         assert self._nodes
@@ -234,29 +245,21 @@ class Controller:
         self._session.testscollected -= len(message["tests"])
 
     def _engine_release(self, message: Message) -> None:
-        session = self._session
-        assert session
-        for test in message["tests"]:
-            attempt = self._held.pop(test, None)
-            if attempt and not (session.shouldfail and attempt.verdict()["verdict"] == "failed"):
-                if mark := message.get("text"):
-                    for report in attempt.reports:
-                        report.user_properties = [*report.user_properties, ("gpuci", mark)]
-                attempt.replay(self._config)
-        if session.shouldfail:
-            self._stop(session.Failed(session.shouldfail))
-        elif session.shouldstop:
-            self._stop(session.Interrupted(session.shouldstop))
+        for attempt in filter(None, (self._held.pop(test, None) for test in message["tests"])):
+            if mark := message.get("text"):
+                for report in attempt.reports:
+                    report.user_properties = [*report.user_properties, ("gpuci", mark)]
+            self._released.append(attempt)
 
     def _engine_done(self, message: Message) -> None:
         self._done, self._closed = message, True
         if text := message.get("text"):
-            self._error = self._error or _engine_error(text, message.get("bad_input", False))
+            self._fault = _engine_error(text, message.get("bad_input", False))
 
     def _engine_closed(self, message: Message) -> None:
         self._closed = True
         text = message["text"] or "its engine ended before the run did"
-        self._error = self._error or _engine_error(text, self._engine.close() == BAD_INPUT)
+        self._fault = _engine_error(text, self._engine.close() == BAD_INPUT)
 
     # The workers' messages.
 
@@ -295,6 +298,7 @@ class Controller:
             self._engine.send(
                 "suite",
                 listing=listing["tests"],
+                modules=[{"name": r.nodeid, **verdict_of([r])} for r in node.attempt.reports],
                 complete=not hidden and session.testscollected >= listing["collected"],
                 max_failures=option.maxfail or int(getattr(option, "stepwise", False)),
             )
@@ -309,6 +313,7 @@ class Controller:
             return
         test, attempt = node.pending.popleft(), node.attempt
         node.attempt, node.between_tests = Attempt(), message.get("waits", False)
+        attempt.add_packed(self._config, message.pop("events", []))
         if message.pop("missing", False):
             text = "gpuci: this test's worker did not collect it. Every process must collect the same tests."
             attempt.add_failure(self._keys[test][1], text)
@@ -320,7 +325,9 @@ class Controller:
             self._held[test] = attempt
         else:  # pytest-rerunfailures does not start a test again that has used up its reruns by crashing.
             attempt = self._held[test]
-        self._engine.send("ended", worker=node.number, **attempt.verdict(), **message)
+        self._engine.send(
+            "ended", can_wait=not node.between_tests, worker=node.number, **verdict_of(attempt.reports), **message
+        )
 
     def _worker_set_up(self, node: Node, message: Message) -> None:
         self._engine.send("set_up", worker=node.number, **message)

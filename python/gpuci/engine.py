@@ -31,10 +31,12 @@ class Engine:
     def __init__(self, options: Namespace, deliver: Callable[[Message], None]) -> None:
         """Starts the engine or connects to it. deliver is called on another thread, last with "closed"."""
         self._process: subprocess.Popen[bytes] | None = None
+        self._socket: socket.socket | None = None
         port, _, secret = os.environ.pop(ADDRESS_VARIABLE, "").partition(":")
         paths = " ".join(map(str, options.file_or_dir))
         self._reader, self._writer = self._connect(int(port), options) if port else self._start(options)
-        threading.Thread(target=self._read, args=(deliver,), name="gpuci-engine", daemon=True).start()
+        self._reading = threading.Thread(target=self._read, args=(deliver,), name="gpuci-engine", daemon=True)
+        self._reading.start()
         environment = [f"{name}={value}" for name, value in os.environ.items()]
         self.send(
             "hello", version=PROTOCOL_VERSION, pid=os.getpid(), secret=secret, text=paths, environment=environment
@@ -43,9 +45,9 @@ class Engine:
     def _connect(self, port: int, options: Namespace) -> tuple[Any, Any]:
         if options.gpuci_cache or options.gpuci_args:
             raise pytest.UsageError("under `gpuci test`, give it the flags of --gpuci-cache and --gpuci-args directly")
-        with socket.create_connection(("127.0.0.1", port)) as connection:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return connection.makefile("rb"), connection.makefile("wb")
+        self._socket = socket.create_connection(("127.0.0.1", port))
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return self._socket.makefile("rb"), self._socket.makefile("wb")
 
     def _start(self, options: Namespace) -> tuple[Any, Any]:
         command = [str(PROGRAM), "test", "--pytest-plugin", *_split(options.gpuci_args)]
@@ -76,19 +78,21 @@ class Engine:
                     said.write(line.decode(errors="replace"))
         deliver({"op": "closed", "text": said.getvalue().strip()})
 
-    def send(self, op: str, **fields: object) -> None:
-        """Buffers a message until flush. If the engine has gone, the reader says so."""
+    def send(self, op: str, *, can_wait: bool = False, **fields: object) -> None:
+        """If the engine has gone, the reader says so. A message that can wait goes with the next one."""
         with contextlib.suppress(OSError, ValueError):
             self._writer.write(json.dumps({"op": op, **fields}).encode() + b"\n")
-
-    def flush(self) -> None:
-        with contextlib.suppress(OSError, ValueError):
-            self._writer.flush()
+            if not can_wait:
+                self._writer.flush()
 
     def close(self) -> int:
         """Returns the engine's exit status, if the plugin started it."""
         with contextlib.suppress(OSError):
             self._writer.close()
+        if self._socket:
+            with contextlib.suppress(OSError), self._socket:
+                self._socket.shutdown(socket.SHUT_RDWR)
+        self._reading.join()
         return self._process.wait() if self._process else 0
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import marshal
 import os
 import random
 import signal
 import subprocess
-import sys
 import threading
 import time
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from typing import Any, Callable
@@ -19,7 +18,7 @@ import pytest
 from xdist import workermanage  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
 from gpuci.plugin import WORKER_VARIABLE
-from gpuci.reports import Attempt
+from gpuci.reports import Attempt, rebuild_warning
 
 # How long the last messages of a dead worker may take. Its children can keep the connection open for ever.
 LAST_WORDS_SECONDS = 1.0
@@ -59,7 +58,7 @@ class Nodes:
     """A pytest plugin that starts workers. Their events are delivered on other threads."""
 
     def __init__(self, config: pytest.Config, jobs: int, deliver: Callable[[Node, str, dict[str, Any]], None]) -> None:
-        workermanage.unserialize_warning_message = _rebuild_warning
+        workermanage.unserialize_warning_message = rebuild_warning
         self.by_number: dict[int, Node] = {}
         self._config, self._deliver = config, deliver
         self._manager = workermanage.NodeManager(config, ["popen"] * jobs)
@@ -83,7 +82,9 @@ class Nodes:
     def pytest_configure_node(self, node: Any) -> None:  # noqa: ANN401 - xdist is typed only from 3.6 on.
         ours = self._starting
         ours.xdist, ours.channel = node, node.gateway.newchannel()
-        ours.channel.setcallback(lambda message: self._deliver(ours, message.pop("op"), message))
+        ours.channel.setcallback(
+            lambda packed: self._deliver(ours, (message := marshal.loads(packed)).pop("op"), message)
+        )
         node.workerinput["gpuci"] = {"channel": ours.channel, "dist": self._config.option.dist}
 
     def _await_death(self, node: Node) -> None:
@@ -97,13 +98,6 @@ class Nodes:
             if node.xdist and not node.is_down:
                 node.process.kill()
         self._manager.teardown_nodes()
-
-
-def _rebuild_warning(data: dict[str, Any]) -> warnings.WarningMessage:
-    """Replaces xdist's function, which imports the warning's module: that may use a GPU, or not be on the path."""
-    name, module = data["category_class_name"] or "Warning", data["category_module"]
-    category = getattr(sys.modules.get(module), name, None) or type(name, (Warning,), {"__module__": module})
-    return warnings.WarningMessage(data["message_str"], category, data["filename"], data["lineno"], line=data["line"])
 
 
 @contextlib.contextmanager

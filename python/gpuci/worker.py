@@ -1,7 +1,7 @@
 """A worker's side: it runs the batches that it is given, in place of xdist's loop.
 
-Reports and warnings travel over xdist's channel. Commands and what the engine needs to know travel
-over a second channel of the same connection, so the two keep their order.
+Commands and their answers travel over a second channel of xdist's connection. A test's reports go with
+the news of its end, in one message: the six that xdist sends cost more than a small test does.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from typing import Any
 
 import pytest
 
-from gpuci import Budget, listing, memory
+from gpuci import Budget, listing, memory, reports
 
 # After a test, the worker waits for the engine to read its memory. That costs about a millisecond,
 # so a run of shorter tests than these is read as one, every READ_EVERY seconds.
@@ -32,6 +32,8 @@ class Worker:
         settings = config.workerinput["gpuci"]  # type: ignore[attr-defined]
         self._channel, self._dist = settings["channel"], settings["dist"]
         self._xdist = next(p for p in config.pluginmanager.get_plugins() if type(p).__name__ == "WorkerInteractor")
+        self._events: list[tuple[str, dict[str, Any]]] = []  # Of the running test.
+        self._send_event, self._xdist.sendevent = self._xdist.sendevent, self._keep_event
         # xdist would add each test's group to its node ID.
         config.option.loadgroup = False
 
@@ -42,6 +44,12 @@ class Worker:
         self._failed = False
         self._fixtures: dict[Any, str] = {}  # The shared fixtures that were set up, and their names.
         self._retiring = False
+
+    def _keep_event(self, name: str, **fields: object) -> None:
+        if self._item and name in reports.REPORTING_EVENTS:
+            self._events.append((name, fields))
+        else:
+            self._send_event(name, **fields)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._collected.append(item)
@@ -68,8 +76,11 @@ class Worker:
             self._send("set_up", name=name, seconds=perf_counter() - start)
             self._await_reading()
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._failed |= report.failed
+        # marshal would take a NumPy number for bytes.
+        report.user_properties = reports.plain(report.user_properties)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -94,7 +105,7 @@ class Worker:
 
     def _send(self, op: str, **fields: object) -> None:
         with contextlib.suppress(OSError):
-            self._channel.send({"op": op, **fields})
+            self._channel.send(reports.pack({"op": op, **fields}))
 
     def _receive(self) -> dict[str, Any]:
         """Returns the next command. Once the controller has said "retire" or has gone, that is the only one."""
@@ -134,7 +145,8 @@ class Worker:
             short = ended.get("seconds", 0) < (SHORT_ON_GPU if on_gpu else SHORT_OFF_GPU)
             overdue = perf_counter() - last_read > READ_EVERY
             waits = is_last or self._failed or self._retiring or overdue or not short
-            self._send("ended", waits=waits, **ended)
+            self._send("ended", waits=waits, events=self._events, **ended)
+            self._events = []
             if self._session.shouldstop:
                 raise self._session.Interrupted(self._session.shouldstop)
             if waits:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
-def _call(function: str, *arguments: object) -> None:
+def call(function: str, *arguments: object) -> None:
     status = getattr(ctypes.CDLL("libcuda.so.1"), function)(*arguments)
     if status:
         raise RuntimeError(f"{function}: {'CUDA_ERROR_OUT_OF_MEMORY' if status == 2 else status}")
@@ -19,22 +19,22 @@ def _call(function: str, *arguments: object) -> None:
 
 def cards() -> int:
     count = ctypes.c_int()
-    _call("cuInit", 0)
-    _call("cuDeviceGetCount", ctypes.byref(count))
+    call("cuInit", 0)
+    call("cuDeviceGetCount", ctypes.byref(count))
     return count.value
 
 
 def allocate(mib: int, card: int = 0) -> ctypes.c_uint64:
     context, address = ctypes.c_void_p(), ctypes.c_uint64()
-    _call("cuInit", 0)
-    _call("cuDevicePrimaryCtxRetain", ctypes.byref(context), card)
-    _call("cuCtxSetCurrent", context)
-    _call("cuMemAlloc_v2", ctypes.byref(address), ctypes.c_size_t(mib << 20))
+    call("cuInit", 0)
+    call("cuDevicePrimaryCtxRetain", ctypes.byref(context), card)
+    call("cuCtxSetCurrent", context)
+    call("cuMemAlloc_v2", ctypes.byref(address), ctypes.c_size_t(mib << 20))
     return address
 
 
 def free(address: ctypes.c_uint64) -> None:
-    _call("cuMemFree_v2", address)
+    call("cuMemFree_v2", address)
 
 
 @contextlib.contextmanager

@@ -31,6 +31,7 @@ MIXED = """
     class OwnWarning(UserWarning): pass
     def test_warns(): warnings.warn("mind this", OwnWarning)
     def test_option(request): assert request.config.getoption("--answer") == "4 2"
+    def test_property(record_property): record_property("when", unittest.TestCase)
     def test_unwanted(): assert False
     class TestCase(unittest.TestCase):
         @classmethod
@@ -60,6 +61,7 @@ def test_output_and_junit_are_those_of_plain_pytest(project: Project) -> None:
     shared = project.gpuci(*arguments, "--junitxml=new.xml").want(1)
     assert comparable(shared.out) == comparable(plain.out)
     assert project.junit("new.xml") == project.junit("own.xml")
+    assert project.results()["unit/test_optional.py"]["verdict"] == "skipped"
     assert project.results()["test_fails"]["confirmation"] == "confirmed"
 
 

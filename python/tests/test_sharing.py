@@ -44,7 +44,9 @@ def test_the_first_run_repairs_its_misses_and_the_second_has_none(project: Proje
     assert "test_small[3]" in (project.folder / "gpuci-results/report.html").read_text()
 
 
-def test_cached_memory_is_returned_and_a_large_worker_is_replaced(project: Project) -> None:
+@pytest.mark.parametrize("timing", ["", "realistic,free=2s"], ids=["quick", "slow"])
+def test_cached_memory_is_returned_and_a_large_worker_is_replaced(project: Project, timing: str) -> None:
+    project.env["GPUCI_SIM_TIMING"] = timing
     project.write("torch.py", POOLING_FRAMEWORK)
     project.write(
         "test_a.py",
@@ -53,7 +55,7 @@ def test_cached_memory_is_returned_and_a_large_worker_is_replaced(project: Proje
         pytestmark = pytest.mark.xdist_group("in order")
         def test_pools(): probe.log("ran"); torch.cuda.pool.append(probe.allocate(9000)); time.sleep(0.1)
         def test_keeps(): probe.log("ran"); probe.allocate(8000); time.sleep(0.1)
-        def test_last(): probe.log("ran"); probe.use(10000)
+        def test_last(): probe.log("ran"); probe.use(10000, 1)
         """,
     )
     project.gpuci(jobs=1).want(0)
@@ -94,6 +96,21 @@ def test_a_costly_fixture_is_set_up_once_and_counted(project: Project) -> None:
         assert len(project.logged("loaded")) == 1
         assert project.peak("test_model[5]") == 6100 + CONTEXT_MIB
         assert project.peak("test_long[5]") <= CONTEXT_MIB
+
+
+def test_a_broken_context_fails_one_test(project: Project) -> None:
+    project.env["GPUCI_SIM_FAULTS"] = "fail call=set code=700"
+    project.write(
+        "test_a.py",
+        """
+        pytestmark = pytest.mark.xdist_group("in order")
+        def test_breaks():
+            probe.call("cuMemsetD8_v2", probe.allocate(1), 0, probe.ctypes.c_size_t(1))
+            probe.call("cuCtxSynchronize")
+        def test_next(): probe.use(100, 0)
+        """,
+    )
+    assert "ALONE" not in project.gpuci(jobs=1).want(1, "1 failed, 1 passed", "700").out
 
 
 def test_idle_workers_make_way_for_a_test_that_fills_the_card(project: Project) -> None:

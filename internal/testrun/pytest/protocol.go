@@ -45,10 +45,11 @@ type event struct {
 	Workers   int  `json:"workers"` // How many to start at once.
 
 	Listing     []listed `json:"listing"`
+	Modules     []*event `json:"modules"` // The files that failed to import or skipped themselves.
 	Complete    bool     `json:"complete"`
 	MaxFailures int      `json:"max_failures"`
 
-	Name          string        `json:"name"` // Of the fixture.
+	Name          string        `json:"name"` // Of the fixture or file.
 	Verdict       suite.Verdict `json:"verdict"`
 	Reason        string        `json:"reason"`
 	Start         float64       `json:"start"` // Seconds since 1970.

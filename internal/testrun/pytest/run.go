@@ -18,6 +18,7 @@ type run struct {
 	ctx     context.Context
 	crew    *crew
 	batches []*batch
+	modules []*event
 	known   map[string]runner.Known // By batch.
 	// listedFixtures has those that tests declare. One that a test requests as it runs may be any test's.
 	listedFixtures map[string]bool
@@ -135,11 +136,15 @@ func (r *run) release(tests []*test) {
 	}
 }
 
-func (r *run) expand(index int, _ report.Result) []report.Result {
-	results := make([]report.Result, len(r.batches[index].tests))
-	for i, t := range r.batches[index].tests {
-		results[i] = t.result
+func (r *run) expand(index int, _ report.Result) (results []report.Result) {
+	for _, t := range r.batches[index].tests {
+		results = append(results, t.result)
 	}
+	// Files with no test to run show in the results too, as they do in pytest's.
+	for _, module := range r.modules {
+		results = append(results, report.Result{Name: module.Name, Verdict: module.Verdict, Reason: module.Reason})
+	}
+	r.modules = nil
 	return results
 }
 

@@ -236,6 +236,9 @@ func (s *server) runTests(ctx context.Context, name string, listing *event) (*re
 		haltsAtFailure: options.FailFast || listing.MaxFailures == 1, repeats: options.Repeat > 1,
 		oomMessages: s.session.Execute.OOMMessages,
 	}
+	if s.session.Shard.Count == 0 { // A shard's results must be just its part of the plan.
+		r.modules = listing.Modules
+	}
 	front := r.suite(typicalSeconds(tests))
 	front.Name, front.Complete, front.Jobs, front.ConfirmAtOnce = name, listing.Complete, s.crew.limit, listing.MaxFailures > 0
 	front.Note = func(line string) {

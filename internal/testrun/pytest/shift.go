@@ -59,6 +59,9 @@ func (s *shift) work(ctx context.Context) (fit bool, err error) {
 	for {
 		e, err := s.next(ctx)
 		switch {
+		case err != nil && ctx.Err() != nil:
+			s.keepEnded(ctx)
+			return false, err
 		case err != nil:
 			return false, err
 		case e == nil: // It died between two tests.
@@ -76,6 +79,16 @@ func (s *shift) work(ctx context.Context) (fit bool, err error) {
 			return false, err
 		}
 	}
+}
+
+// keepEnded settles the tests that had ended when the run stopped.
+func (s *shift) keepEnded(ctx context.Context) {
+	for len(s.w.events) > 0 {
+		if e := <-s.w.events; e.Op == "ended" && len(s.todo) > 0 {
+			s.unread, s.todo = append(s.unread, unread{s.todo[0], e}), s.todo[1:]
+		}
+	}
+	_ = s.read(ctx, false)
 }
 
 func (s *shift) send(c command) {
