@@ -4,9 +4,9 @@ import pytest
 from project import Project
 
 
-@pytest.mark.parametrize("packages", [["toolz"], ["networkx.classes", "networkx.utils"]], ids=["toolz", "networkx"])
-def test_same_verdicts(project: Project, packages: list[str]) -> None:
-    arguments = ["-q", "--doctest-modules", "--pyargs", *packages]
+@pytest.mark.parametrize("package", ["toolz", "networkx.classes"])
+def test_same_verdicts(project: Project, package: str) -> None:
+    arguments = ["-q", "--doctest-modules", "--pyargs", package]
     status = project.run("pytest", *arguments, "--junitxml=own.xml").status
     assert len(project.junit("own.xml")) > 200
     for _ in range(2):

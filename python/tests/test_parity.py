@@ -50,7 +50,10 @@ def comparable(out: str) -> list[str]:
 
 @pytest.mark.oldest
 def test_output_and_junit_are_those_of_plain_pytest(project: Project) -> None:
-    project.write("pytest.ini", "[pytest]\npythonpath = .\ntestpaths = unit lib\naddopts = --doctest-modules\n")
+    project.write(
+        "pytest.ini",
+        "[pytest]\npythonpath = .\ntestpaths = unit lib\naddopts = --doctest-modules -o junit_family=xunit1\n",
+    )
     project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--answer')")
     project.write("unit/test_mixed.py", MIXED)
     project.write("unit/test_optional.py", "pytest.importorskip('no_such_module')")
