@@ -101,12 +101,18 @@ class Controller:
         self._serve_until(lambda: False)
         for report in self._late_errors.values():
             self._config.hook.pytest_runtest_logreport(report=report)
-        self._raise_error()
+        # A fault that has left some verdicts must not cost the user pytest's report of them.
+        if self._done.get("summary") and self._fault and not self._error:
+            self._done["notices"] = [*self._done.get("notices", []), str(self._fault)]
+        else:
+            self._raise_error()
         return True
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._close()
+        if isinstance(self._fault, pytest.exit.Exception) and not self._error:
+            session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:  # noqa: ANN401 - pytest 7 does not export it.
         lines = self._done.get("notices", []) + (

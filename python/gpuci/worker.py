@@ -24,6 +24,9 @@ SHORT_ON_GPU = 0.002
 SHORT_OFF_GPU = 0.03
 READ_EVERY = 0.1
 
+# A worker may lack a test because its import ran out of memory. Another worker should then take its place.
+NOT_COLLECTED: dict[str, Any] = {"missing": True, "broken": True}
+
 
 class Worker:
     def __init__(self, config: pytest.Config) -> None:
@@ -141,10 +144,10 @@ class Worker:
         for i, item in enumerate(items):
             is_last = i + 1 == len(items)
             self._grant(batch["budgets"][i], batch.get("card_mib", 0))
-            ended = self._run_test(item, None if is_last else items[i + 1]) if item else {"missing": True}
+            ended = self._run_test(item, None if is_last else items[i + 1]) if item else NOT_COLLECTED
             short = ended.get("seconds", 0) < (SHORT_ON_GPU if on_gpu else SHORT_OFF_GPU)
             overdue = perf_counter() - last_read > READ_EVERY
-            waits = is_last or self._failed or self._retiring or overdue or not short
+            waits = is_last or not item or self._failed or self._retiring or overdue or not short
             self._send("ended", waits=waits, events=self._events, **ended)
             self._events = []
             if self._session.shouldstop:

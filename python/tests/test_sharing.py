@@ -113,6 +113,23 @@ def test_a_broken_context_fails_one_test(project: Project) -> None:
     assert "ALONE" not in project.gpuci(jobs=1).want(1, "1 failed, 1 passed", "700").out
 
 
+def test_a_lost_card_is_the_fault_of_the_machine(project: Project) -> None:
+    project.env["GPUCI_SIM_CARDS"] = "2x16GiB"
+    project.write(
+        "test_a.py",
+        """
+        @pytest.mark.parametrize("n", range(4))
+        def test_a(n):
+            with probe.holding(100):
+                if os.environ["CUDA_VISIBLE_DEVICES"] == "1,0":
+                    with open(os.environ["GPUCI_SIM_STATE"] + "/faults", "w") as faults: faults.write("lost card=1")
+                while not os.path.exists(os.environ["GPUCI_SIM_STATE"] + "/faults"): time.sleep(0.01)
+                time.sleep(0.2)
+        """,
+    )
+    project.gpuci().want(3, "4 passed", "Machine fault")
+
+
 def test_idle_workers_make_way_for_a_test_that_fills_the_card(project: Project) -> None:
     project.env["GPUCI_SIM_CARDS"] = "16GiB:context=1GiB"
     project.write(

@@ -285,8 +285,12 @@ func (c *crew) attach(w *worker, pid int) {
 // noteCollected ends a worker's start. The controller's ends when its conftest.py files are imported.
 func (c *crew) noteCollected(w *worker) {
 	measured, now, err := w.read(collectionName, trimMiB)
-	if err != nil {
-		c.fail(err)
+	if err != nil { // One of its cards has failed, which the engine learns from the host.
+		c.update(func() {
+			w.death = err.Error()
+			c.dismiss(w)
+		})
+		return
 	}
 	c.update(func() {
 		w.resting, w.imported, w.trimmed = now, slices.Clone(now), slices.Clone(now)
@@ -309,7 +313,7 @@ func (c *crew) noteExit(w *worker, death string) {
 				c.fault = fmt.Errorf("the tests cannot be collected: %s", death)
 			}
 		}
-		w.death = death
+		w.death = cmp.Or(w.death, death)
 		close(w.exited)
 		c.dismiss(w)
 	})

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/testrun/execute"
 	"github.com/gpuci/gpuci/internal/testrun/ledger"
 	"github.com/gpuci/gpuci/internal/testrun/rules"
@@ -92,7 +93,7 @@ func (c *crew) keepLease(ctx context.Context) {
 			cancel()
 		}
 		switch err := c.resize(ctx); {
-		case errors.Is(err, ledger.ErrWanted):
+		case errors.Is(err, ledger.ErrWanted), err != nil && c.holdsFailedCard():
 			c.yield(ctx)
 		case err != nil && !errors.Is(err, context.Canceled):
 			c.fail(err)
@@ -115,14 +116,10 @@ func (c *crew) resize(ctx context.Context) (err error) {
 		_ = c.await(ctx, func() bool { return !c.wanted().covers(want) && !c.lease.held.covers(want) })
 		cancel()
 	}()
-	budgets := want.mib
-	if want.whole {
-		budgets = nil
-	}
 	if hold != nil {
-		err = hold.Resize(ctx, ledger.Size{BudgetsMiB: budgets})
+		err = hold.Resize(ctx, ledger.Size{BudgetsMiB: c.budgetsOn(hold.Cards(), want)})
 	} else {
-		hold, err = c.acquire(ctx, budgets)
+		hold, err = c.acquire(ctx, want)
 	}
 	if err == nil {
 		c.update(func() { c.lease.hold, c.lease.held = hold, want })
@@ -130,8 +127,30 @@ func (c *crew) resize(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *crew) acquire(ctx context.Context, budgets memory) (*execute.Hold, error) {
-	request := execute.Test{Name: "pytest", Cards: c.cards, Notify: func(event execute.Event) {
+// budgetsOn returns a lease's budget on each of some cards, or nil for whole cards.
+func (c *crew) budgetsOn(cards []*gpu.Device, want extent) (budgets []int64) {
+	if want.whole {
+		return nil
+	}
+	for _, card := range cards {
+		budgets = append(budgets, want.mib[slices.Index(c.cards, card)])
+	}
+	return budgets
+}
+
+// holdsFailedCard reports whether the lease should be taken anew, on the cards that still work.
+func (c *crew) holdsFailedCard() bool {
+	working, _ := c.host.UsableCards()
+	return c.lease.hold != nil && len(working) < len(c.lease.hold.Cards())
+}
+
+func (c *crew) acquire(ctx context.Context, want extent) (*execute.Hold, error) {
+	cards, err := c.host.UsableCards()
+	if err != nil {
+		return nil, err
+	}
+	budgets := c.budgetsOn(cards, want)
+	request := execute.Test{Name: "pytest", Cards: cards, Notify: func(event execute.Event) {
 		c.link.send(command{Op: "note", Text: event.Message})
 	}}
 	if budgets != nil {

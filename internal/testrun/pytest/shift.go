@@ -181,8 +181,7 @@ func (s *shift) noteEnd(ctx context.Context, e *event) (fit, over bool, err erro
 	if e.Crashed && s.expired {
 		e.Verdict = suite.TimedOut
 	}
-	// Only a fresh worker's failure is final: this one may be the worse for its earlier tests.
-	if s.Alone && s.w.shared && e.Verdict.Failure() && !s.silent[s.todo[0]] {
+	if s.needsFreshWorker(e) {
 		e.Again, e.Broken, s.asks.fresh = true, true, true
 		if s.batch.glued {
 			defer s.chooseTests()
@@ -207,6 +206,12 @@ func (s *shift) noteEnd(ctx context.Context, e *event) (fit, over bool, err erro
 	// pytest remembers a fixture's failure, and would fail its other tests without trying again.
 	s.spoilt = s.spoilt || e.FixtureFailed && execute.FindExhaustion(e.Text, s.run.oomMessages...) != ""
 	return fit && !s.spoilt, over, nil
+}
+
+// needsFreshWorker reports whether a confirmation has failed in a worker that may be the worse for its
+// earlier tests.
+func (s *shift) needsFreshWorker(e *event) bool {
+	return s.Alone && s.w.shared && e.Verdict.Failure() && !s.silent[s.todo[0]]
 }
 
 // read settles the tests that have ended. If the worker waits, it may be trimmed.
