@@ -92,7 +92,9 @@ func (s *timedSuite) gate(cache string) *exec.Cmd {
 func (s *timedSuite) time(command func(cache string) *exec.Cmd) float64 {
 	if !s.warm {
 		s.Run("touch", s.m.Dir+"/warming").Want(0)
-		s.m.Run(command(s.b.TempDir())).Want(0)
+		if output, err := command(s.b.TempDir()).CombinedOutput(); err != nil {
+			s.b.Fatalf("warming up (%v):\n%s", err, output)
+		}
 		s.Run("rm", s.m.Dir+"/warming").Want(0)
 		s.warm = true
 	}

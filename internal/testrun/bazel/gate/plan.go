@@ -121,7 +121,7 @@ func wrapperFlags(options bazel.Options, wrapper, settings []string) ([]string, 
 	case isWrapper.MatchString(own):
 		return flags, nil
 	case strings.HasPrefix(own, "//") || strings.HasPrefix(own, "@"):
-		return nil, errors.New("Bazel takes only one target for --run_under, and it is " + own + ": remove it, or make it gpuci's wrapper") //nolint:staticcheck // A name.
+		return nil, errors.New("Bazel takes only one target for --run_under, and it is " + own + ": remove it, or make it gpuci's wrapper")
 	default:
 		return append(flags, "--run_under="+strings.TrimSpace(bazel.Quote(wrapper...)+" -- "+own)), nil
 	}
