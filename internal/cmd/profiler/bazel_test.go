@@ -154,7 +154,13 @@ func (l *bazelLoop) mergeTestLogs() {
 }
 
 func (l *bazelLoop) checkAttributes() {
+	l.Write("attrs/several.bzl", `
+load("//:script.bzl", "script_test")
+def several_tests(name, **kwargs):
+    script_test(name = name + "_gpu", **kwargs)
+`)
 	l.Write("attrs/BUILD", `
+load(":several.bzl", "several_tests")
 load("//:gpu_rules.bzl", "gpu_test", "gpu_test_attrs")
 load("//:script.bzl", "script_test")
 RULES = {"card_memory_mib": 4032, "version": 1, "tests": {
@@ -173,7 +179,7 @@ RULES = {"card_memory_mib": 4032, "version": 1, "tests": {
     gpu_test_attrs("uneven", RULES | {"remote_pools": False}),
     gpu_test_attrs("shards", RULES, group_properties = {}, shard_count = 2),
 ]]
-script_test(**(gpu_test_attrs("several") | {"name": "several_gpu", "script": "true"}))
+gpu_test(several_tests, name = "several", script = "true")
 gpu_test(script_test, name = "selects", script = "test $A$GPUCI_GPUS = 1all", env = select({"//conditions:default": {"A": "1"}}))
 `)
 	output := outputOf(l.Test("//attrs:all", "//s:all", "--run_under="+l.wrapper, "--test_tag_filters=gpu-exclusive,-resources:gpu_cards:1").Want(0))
