@@ -111,6 +111,8 @@ def gpu_test_attrs(name, rules = GPU_RULES, group_properties = None, cpus = None
             env |= _details(entry)
             if rules["tests"] and label not in rules["tests"]:
                 env["GPUCI_NO_RULE"] = label
+                if "manual" not in attrs["tags"]:
+                    print("gpuci: the rules lack %s, so it takes all the cards" % label)  # buildifier: disable=print
         attrs["env"] = env | own
     return attrs
 

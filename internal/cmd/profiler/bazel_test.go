@@ -183,7 +183,9 @@ gpu_test(several_tests, name = "several", script = "true")
 gpu_test(script_test, name = "selects", script = "test $A$GPUCI_GPUS = 1all", env = select({"//conditions:default": {"A": "1"}}))
 `)
 	output := outputOf(l.Test("//attrs:all", "//s:all", "--run_under="+l.wrapper, "--test_tag_filters=gpu-exclusive,-resources:gpu_cards:1").Want(0))
-	mustContain(l.t, output, "//attrs:selects ", "//s:new ", "of 4 tests", "because the rules lack it", "looked for the rule of //attrs:several:")
+	mustContain(l.t, output, "//attrs:selects ", "//s:new ", "of 4 tests", "the rules lack //attrs:several,")
+	mustContain(l.t, l.Read("bazel-testlogs/attrs/selects/test.log"), "because the rules lack it")
+	mustContain(l.t, l.Read("bazel-testlogs/attrs/several_gpu/test.log"), "looked for the rule of //attrs:several:")
 	var got []string
 	for line := range strings.Lines(output) {
 		if _, attrs, ok := strings.Cut(strings.TrimSpace(line), "ATTRS "); ok {

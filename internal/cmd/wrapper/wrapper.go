@@ -191,7 +191,7 @@ func (w *wrapper) fail(err error) process.Status {
 	return process.Status{Code: exit.Wrapper}
 }
 
-// warn also reaches the summary that Bazel prints for a test that passes.
+// warn also writes to the file that Bazel gives a test for its warnings.
 func (w *wrapper) warn(message string) {
 	appendTo(w.bazel.warnings, "gpuci: "+message+"\n")
 	w.say(message)
