@@ -52,7 +52,7 @@ def comparable(out: str) -> list[str]:
 def test_output_and_junit_are_those_of_plain_pytest(project: Project) -> None:
     project.write(
         "pytest.ini",
-        "[pytest]\npythonpath = .\ntestpaths = unit lib\naddopts = --doctest-modules -o junit_family=xunit1\n",
+        "[pytest]\npythonpath = .\ntestpaths = unit lib\naddopts = --doctest-modules\njunit_family = xunit1\n",
     )
     project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--answer')")
     project.write("unit/test_mixed.py", MIXED)
