@@ -14,4 +14,7 @@ load("//bazel:setup.bzl", "gpuci_setup")
 
 gpuci_setup()
 
-register_toolchains("@gpuci_cc//:toolchain")
+register_toolchains(
+    "@gpuci_cc//:toolchain",
+    "//bazel/cross:arm64_toolchain",
+)

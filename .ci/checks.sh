@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # .ci/run sets prefix and linters, and reads the lists.
 
 # `race` replaces Bazel's Go outputs, so it comes last.
-bazel_checks=(test users released pytest gazelle remote adopt real race)
+bazel_checks=(test users released pytest gazelle remote adopt real arm64 race)
 source_checks=(layers skips links buildifier shellcheck python workflow modules vet golangci windows)
 
 check_test() {
@@ -60,6 +60,10 @@ check_adopt() {
 
 check_real() {
   examples/real/run
+}
+
+check_arm64() {
+  examples/arm64/run
 }
 
 check_reproducible() {

@@ -13,6 +13,7 @@ def gpuci_repositories():
     """Declares the pinned tools and the rule sets, keeping any rule set declared earlier."""
     environment_repository(name = "gpuci_environment")
     cc_repository(name = "gpuci_cc")
+    cc_repository(name = "gpuci_cc_arm64", cpu = "aarch64", environment = Label("//bazel/cross:arm64.yml"))
     cuda_repository(name = "gpuci_cuda")
     platforms_repository(name = "gpuci_platforms")
     go_module_index(name = "gpuci_go_modules")

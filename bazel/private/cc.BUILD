@@ -73,7 +73,7 @@ cc_toolchain_config(
     compiler = "gcc",
     coverage_compile_flags = ["--coverage"],
     coverage_link_flags = ["--coverage"],
-    cpu = "k8",
+    cpu = "%{bazel_cpu}",
     cxx_builtin_include_directories = C_INCLUDES,
     cxx_flags = ["-std=c++17"] + ["-isystem" + folder for folder in CXX_INCLUDES],
     dbg_compile_flags = [
@@ -138,15 +138,16 @@ cc_toolchain(
     toolchain_config = ":config",
 )
 
-LINUX_X86_64 = [
-    "@platforms//cpu:x86_64",
-    "@platforms//os:linux",
-]
-
 toolchain(
     name = "toolchain",
-    exec_compatible_with = LINUX_X86_64,
-    target_compatible_with = LINUX_X86_64,
+    exec_compatible_with = [
+        "@platforms//cpu:x86_64",
+        "@platforms//os:linux",
+    ],
+    target_compatible_with = [
+        "@platforms//cpu:%{cpu}",
+        "@platforms//os:linux",
+    ],
     toolchain = ":gcc",
     toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
 )

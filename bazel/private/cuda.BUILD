@@ -1,3 +1,4 @@
+load("%{cuda}:stub.bzl", "driver_stub")
 load("%{cuda}:toolchain.bzl", "cuda_toolchain")
 
 package(default_visibility = ["//visibility:public"])
@@ -26,19 +27,15 @@ cc_library(
 )
 
 # Links against the driver API. The loader finds the real libcuda.so.1 at run time.
-cc_library(
+driver_stub(
     name = "libcuda",
-    additional_linker_inputs = ["stubs/libcuda.so.1"],
-    linkopts = ["$(location stubs/libcuda.so.1)"],
-    deps = [":headers"],
+    soname = "libcuda.so.1",
 )
 
 # The same for NVML.
-cc_library(
+driver_stub(
     name = "libnvidia_ml",
-    additional_linker_inputs = ["stubs/libnvidia-ml.so.1"],
-    linkopts = ["$(location stubs/libnvidia-ml.so.1)"],
-    deps = [":headers"],
+    soname = "libnvidia-ml.so.1",
 )
 
 # cuobjdump, and the nvdisasm that it looks for on PATH.

@@ -4,6 +4,7 @@
 CACHE_VARIABLES = ["GPUCI_CACHE_DIR", "HOME", "XDG_CACHE_HOME"]
 
 _PREFIX_FILE = Label("@gpuci_environment//:prefix.txt")
+_SCRIPT = Label("//bazel:environment.sh")
 
 def execute(ctx, arguments, **kwargs):
     """Runs a command that must succeed.
@@ -26,18 +27,36 @@ def execute(ctx, arguments, **kwargs):
         ))
     return result.stdout
 
+def create_environment(ctx, file):
+    """Creates the environment that a file describes, unless it exists.
+
+    Args:
+      ctx: the repository context.
+      file: the label of an environment file.
+
+    Returns:
+      The environment's folder.
+    """
+    ctx.watch(file)
+    prefix = execute(ctx, [ctx.path(_SCRIPT), ctx.path(file)]).strip()
+
+    # Reading the marker makes Bazel notice when someone has emptied the cache.
+    ctx.watch(prefix + "/.complete")
+    return prefix
+
 def environment_prefix(ctx):
     """Returns the environment's folder, and makes the calling repository depend on it."""
     return ctx.read(_PREFIX_FILE)
 
-def link_files(ctx, paths):
+def link_files(ctx, paths, prefix = None):
     """Makes files and folders of the environment appear at the same paths in this repository.
 
     Args:
       ctx: the repository context.
       paths: paths relative to the environment.
+      prefix: the environment's folder, if it is not that of environment.yml.
     """
-    prefix = environment_prefix(ctx)
+    prefix = prefix or environment_prefix(ctx)
     for path in paths:
         source = ctx.path(prefix + "/" + path)
         if not source.exists:
@@ -48,10 +67,7 @@ def link_files(ctx, paths):
 _PROGRAMS = ["bazel", "cmake", "ctest", "pytest", "python3"]
 
 def _environment_repository_impl(ctx):
-    prefix = execute(ctx, [ctx.path(ctx.attr._script), ctx.path(ctx.attr._file)]).strip()
-
-    # Reading the marker makes Bazel notice when someone has emptied the cache.
-    ctx.watch(prefix + "/.complete")
+    prefix = create_environment(ctx, ctx.attr._file)
     ctx.file("prefix.txt", prefix, executable = False)
     ctx.file("prefix.bzl", "PREFIX = {}\n".format(repr(prefix)), executable = False)
     for program in _PROGRAMS:
@@ -62,9 +78,6 @@ def _environment_repository_impl(ctx):
 environment_repository = repository_rule(
     implementation = _environment_repository_impl,
     doc = "Creates the environment if the launcher has not, and exposes `bin/{bazel,cmake,ctest,pytest,python3}`.",
-    attrs = {
-        "_file": attr.label(default = "//:environment.yml"),
-        "_script": attr.label(default = "//bazel:environment.sh"),
-    },
+    attrs = {"_file": attr.label(default = "//:environment.yml")},
     environ = CACHE_VARIABLES,
 )

@@ -41,8 +41,21 @@ def _cuda_fatbin_impl(ctx):
     )
     return [DefaultInfo(files = depset([fatbin]), runfiles = ctx.runfiles([fatbin]))]
 
+# Device code does not depend on the host's processor, so the arm64 build takes this machine's fatbins.
+def _native_impl(settings, _attr):
+    if settings["//command_line_option:platforms"] != [Label("//bazel/cross:arm64")]:
+        return {}
+    return {"//command_line_option:platforms": str(settings["//command_line_option:host_platform"])}
+
+_native = transition(
+    implementation = _native_impl,
+    inputs = ["//command_line_option:host_platform", "//command_line_option:platforms"],
+    outputs = ["//command_line_option:platforms"],
+)
+
 cuda_fatbin = rule(
     implementation = _cuda_fatbin_impl,
+    cfg = _native,
     attrs = {
         "copts": attr.string_list(doc = "More options for nvcc."),
         "hdrs": attr.label_list(allow_files = [".h", ".cuh"], doc = "What src includes."),
