@@ -56,13 +56,13 @@ func (l *bazelLoop) writeSuite() {
 	extra := func(name string) string { return fmt.Sprintf(" $(cat %s/%s 2>/dev/null) ", l.steps, name) }
 	l.scripts = map[string]string{
 		"cpu":         "true",
-		"whole":       l.workload + " alloc=3700MiB hold=100ms",
-		"pair":        l.workload + " need=2 alloc-each=100MiB hold=100ms",
-		awkwardTarget: l.workload + " alloc=50MiB hold=100ms",
+		"whole":       l.workload + " alloc=3700MiB hold=400ms",
+		"pair":        l.workload + " need=2 alloc-each=100MiB hold=400ms",
+		awkwardTarget: l.workload + " alloc=50MiB hold=400ms",
 	}
 	for i := range 3 {
-		l.scripts[fmt.Sprint("small", i)] = l.workload + " alloc=200MiB hold=100ms" + extra("small")
-		l.scripts[fmt.Sprint("large", i)] = l.workload + " alloc=2500MiB hold=100ms" + extra("large")
+		l.scripts[fmt.Sprint("small", i)] = l.workload + " alloc=200MiB hold=400ms" + extra("small")
+		l.scripts[fmt.Sprint("large", i)] = l.workload + " alloc=2500MiB hold=400ms" + extra("large")
 	}
 	l.WriteTests("s", l.scripts)
 	l.Write("gpu_profile.json", `{"version": 1, "tests": {}}`)
@@ -100,7 +100,7 @@ func (l *bazelLoop) profileSuite(m *testenv.Machine) {
 }
 
 func (l *bazelLoop) addNewTest() {
-	l.scripts["new"] = l.workload + " alloc-each=10MiB hold=200ms"
+	l.scripts["new"] = l.workload + " alloc-each=10MiB hold=400ms"
 	l.scripts["skips"] = skipScript
 	l.WriteTests("s", l.scripts)
 }
@@ -238,7 +238,7 @@ load("//:script.bzl", "script_test")
 script_test(name = "fails", script = "echo the cause; exit 7")
 script_test(name = "manual", script = "true", tags = ["manual"])
 script_test(name = "skips", script = %q)
-script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$((TEST_SHARD_INDEX + 1))00MiB hold=100ms", shard_count = 2)
+script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$((TEST_SHARD_INDEX + 1))00MiB hold=400ms", shard_count = 2)
 `, skipScript, l.workload))
 	run := []string{"run", "--runs", "1", "--bazel-command", l.Bazel, "--bazel"}
 	odd := []string{"//odd:all"}
@@ -256,7 +256,7 @@ script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$
 // The simulated driver takes its behaviour from the environment, so each test can have its own.
 func (l *bazelLoop) profileWithEveryDriver() {
 	build, want := "load('//:script.bzl', 'script_test')\n", map[string]string{}
-	const meet = " meet=2:$TEST_TMPDIR/both hold=200ms "
+	const meet = " meet=2:$TEST_TMPDIR/both hold=400ms "
 	for name, driver := range testenv.Drivers {
 		variable, value, _ := strings.Cut(string(driver), "=")
 		script := fmt.Sprintf("test $%s && %s [ alloc=300MiB%s] alloc=100MiB%[3]sjoin", variable, l.workload, meet)

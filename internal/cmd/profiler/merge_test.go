@@ -43,7 +43,7 @@ func TestOrdinaryRunsShowDriftAndUpdateTheProfile(t *testing.T) {
 	p.wrapped("shrank", "--memory 3GiB", "alloc=100MiB hold=300ms")
 	p.wrapped("steady", "--memory 256MiB", "alloc=100MiB hold=300ms")
 	p.wrapped("started", "--group cpu", "alloc=100MiB hold=1s")
-	p.wrapped("new", "", "alloc=500MiB hold=100ms")
+	p.wrapped("new", "", "alloc=500MiB hold=400ms")
 
 	var report struct{ Findings []drift.Finding }
 	if err := json.Unmarshal([]byte(p.profiler(1, "drift", "records", "--json", "--check")), &report); err != nil {
@@ -69,8 +69,8 @@ func TestARecordBesideNeighboursIsNoPeakWhereTheDriverCannotTellThemApart(t *tes
 	p := newProject(t, testenv.Cards("16GiB"), testenv.ZeroMemory)
 	neighbour := p.Start(p.tool("wrapper", "--memory", "4GiB", "--", p.Workload, "alloc=3GiB", "print=ready", "wait"))
 	neighbour.Expect("ready")
-	p.wrapped("known", "--memory 1GiB", "alloc=100MiB hold=200ms")
-	p.wrapped("new", "--memory 1GiB", "alloc=100MiB hold=200ms")
+	p.wrapped("known", "--memory 1GiB", "alloc=100MiB hold=400ms")
+	p.wrapped("new", "--memory 1GiB", "alloc=100MiB hold=400ms")
 	p.write(defaultProfile, `{"version": 1, "tests": {"known": {"peak_memory_mib": 900, "gpus": 1}}}`)
 	p.profiler(0, "merge", "records")
 	wantProfile(t, p.dir, map[string]string{"known": "900 MiB x1, 2 runs", "new": "unknown, 1 runs"})
@@ -78,8 +78,8 @@ func TestARecordBesideNeighboursIsNoPeakWhereTheDriverCannotTellThemApart(t *tes
 
 func TestEveryKindOfSourceGivesTheSameProfileOnce(t *testing.T) {
 	p := newProject(t)
-	p.wrapped("a", "", "alloc=100MiB hold=50ms")
-	p.wrapped("a", "", "alloc=300MiB hold=50ms")
+	p.wrapped("a", "", "alloc=100MiB hold=400ms")
+	p.wrapped("a", "", "alloc=300MiB hold=400ms")
 	p.profiler(0, "merge", "records", "--output", "first.json")
 	if err := os.MkdirAll(filepath.Join(p.dir, "logs/a/test.outputs"), 0o777); err != nil {
 		t.Fatal(err)

@@ -98,8 +98,8 @@ func TestMeasuresWithEveryDriver(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, driver)
 			p.write("tests", "cpu\ttrue\n"+
-				"tree\tWORK [ alloc=300MiB meet=2:$$ hold=200ms ] alloc=100MiB meet=2:$$ hold=200ms join\n"+
-				"pair\tWORK need=2 alloc-each=500MiB hold=100ms\n")
+				"tree\tWORK [ alloc=300MiB meet=2:$$ hold=400ms ] alloc=100MiB meet=2:$$ hold=400ms join\n"+
+				"pair\tWORK need=2 alloc-each=500MiB hold=400ms\n")
 			p.profiler(0, "run", "--commands", "tests", "--runs", "2")
 			wantProfile(t, p.dir, map[string]string{"cpu": "0 MiB x0, 2 runs", "tree": "656 MiB x1, 2 runs", "pair": "628 MiB x2, 2 runs"})
 		})
@@ -135,7 +135,7 @@ func TestMeasuresOnUnusualMachines(t *testing.T) {
 
 func TestALostGPUIsNotHeldAgainstTheTest(t *testing.T) {
 	p := newProject(t, testenv.Cards("16GiB"))
-	p.write("tests", "a\tWORK alloc=300MiB hold=100ms wait=mended\n")
+	p.write("tests", "a\tWORK alloc=300MiB hold=400ms wait=mended\n")
 	run := []string{"run", "--commands", "tests", "--runs", "1"}
 	first := p.Start(p.tool("profiler", run...))
 	p.WaitFor("the test", func(r *testenv.Record) bool { return len(r.Live()) > 0 })
@@ -170,7 +170,7 @@ func TestFiguresOfFiveRuns(t *testing.T) {
 func TestLaterRunsGetOnlyTheCardsTheyNeedAndRunTogether(t *testing.T) {
 	p := newProject(t)
 	// With one card, each waits for the other.
-	const script = "\tWORK uuids >>$GPUCI_TEST_NAME; WORK alloc=10MiB hold=50ms $(tail -1 $GPUCI_TEST_NAME | grep -q , || echo meet=2:both)\n"
+	const script = "\tWORK uuids >>$GPUCI_TEST_NAME; WORK alloc=10MiB hold=400ms $(tail -1 $GPUCI_TEST_NAME | grep -q , || echo meet=2:both)\n"
 	p.write("tests", "a"+script+"b"+script)
 	p.profiler(0, "run", "--commands", "tests", "--runs", "2")
 	a, b := strings.Fields(p.read("a")), strings.Fields(p.read("b"))
@@ -181,9 +181,9 @@ func TestLaterRunsGetOnlyTheCardsTheyNeedAndRunTogether(t *testing.T) {
 
 func TestATestThatMustSeeMoreCardsThanItTouchesKeepsThem(t *testing.T) {
 	p := newProject(t, testenv.Cards("4x4GiB"))
-	p.write("tests", "quiet\tWORK need=2 alloc=100MiB hold=50ms\n"+
-		"loud\tWORK card=2 alloc=100MiB hold=50ms\n"+
-		"flaky\tWORK alloc=100MiB hold=50ms; echo >>count; test $(wc -l <count) != 2\n")
+	p.write("tests", "quiet\tWORK need=2 alloc=100MiB hold=400ms\n"+
+		"loud\tWORK card=2 alloc=100MiB hold=400ms\n"+
+		"flaky\tWORK alloc=100MiB hold=400ms; echo >>count; test $(wc -l <count) != 2\n")
 	mustContain(t, p.profiler(1, "run", "--commands", "tests", "--runs", "2"), "quiet fails or does less with 1 card; trying 2")
 	wantProfile(t, p.dir, map[string]string{
 		"quiet": "228 MiB x2, 2 runs", "loud": "228 MiB x4, 2 runs", "flaky": "228 MiB x1, 2 runs, exit status 1",
@@ -192,7 +192,7 @@ func TestATestThatMustSeeMoreCardsThanItTouchesKeepsThem(t *testing.T) {
 
 func TestGPUsNarrowsTheFirstRun(t *testing.T) {
 	p := newProject(t)
-	p.write("tests", "all\tWORK alloc-each=10MiB hold=50ms\n")
+	p.write("tests", "all\tWORK alloc-each=10MiB hold=400ms\n")
 	p.profiler(0, "run", "--commands", "tests", "--runs", "1", "--gpus", "1")
 	wantProfile(t, p.dir, map[string]string{"all": "138 MiB x1, 1 runs"})
 }

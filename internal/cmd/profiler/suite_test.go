@@ -23,7 +23,7 @@ func TestCTestKeepsItsMeaning(t *testing.T) {
 	p := newProject(t)
 	p.write("CTestTestfile.cmake", `
 add_test(setup touch ready)
-add_test(uses sh -c "test -e ready && WORK alloc=100MiB hold=50ms")
+add_test(uses sh -c "test -e ready && WORK alloc=100MiB hold=400ms")
 add_test(cleanup rm ready)
 add_test(inverted false)
 add_test(skips sh -c "exit 77")
@@ -41,7 +41,7 @@ set_tests_properties(off PROPERTIES DISABLED ON)`)
 
 func TestPytest(t *testing.T) {
 	p := newProject(t)
-	p.write("test_a.py", "import os\ndef test_gpu(): assert os.system('WORK alloc=100MiB hold=50ms') == 0\ndef test_left_out(): assert False\n")
+	p.write("test_a.py", "import os\ndef test_gpu(): assert os.system('WORK alloc=100MiB hold=400ms') == 0\ndef test_left_out(): assert False\n")
 	p.Run(pinned(t, p.tool("profiler", "run", "--pytest", "test_a.py", "--per-test", "--runs", "1", "--", "-k", "gpu"), "pytest")).Want(0)
 	wantProfile(t, p.dir, map[string]string{"test_a.py::test_gpu": "228 MiB x1, 1 runs"})
 }
@@ -50,7 +50,7 @@ func TestPytest(t *testing.T) {
 func TestPlainCTestSharesTheCardsByTheRules(t *testing.T) {
 	p := newProject(t, testenv.Cards("2x4GiB"))
 	declare := func(name, steps string) string {
-		return fmt.Sprintf("add_test(%s %s -- WORK %s hold=100ms)\n", name, testenv.Tool(t, "wrapper"), steps)
+		return fmt.Sprintf("add_test(%s %s -- WORK %s hold=400ms)\n", name, testenv.Tool(t, "wrapper"), steps)
 	}
 	suite := func(small string) (tests string) {
 		for i := range 3 {

@@ -27,6 +27,7 @@ const (
 func TestAnyFailureBesideNeighboursIsConfirmedAlone(t *testing.T) {
 	p := newProject(t, "4GiB")
 	p.commands(rude, shy)
+	p.rules(map[string]rules.Rule{"rude": cpu}) // If it went unmeasured, it could not run beside a test that has a budget.
 	wantText(t, p.test(0, "--jobs", "2").Stdout, "ALONE    shy: passed alone; while sharing it failed (exit status 1)", "2 passed (1 only alone), 0 failed")
 	p.wantResult("shy", suite.Passed, report.PassedAlone, 2)
 	wantText(t, p.read("gpuci-results/junit.xml"), `failures="0"`, `<property name="confirmation" value="passed-alone">`)

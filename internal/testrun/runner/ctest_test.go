@@ -55,14 +55,16 @@ func TestVerdictsAreThoseOfPlainCTest(t *testing.T) {
 			t.Errorf("ctest gives %s the verdict %s", name, verdict)
 		}
 	}
-	// First one at a time with no rules, then side by side.
-	for range 2 {
+	// One at a time with no rules, then as a first run that confirms its failures, then under rules.
+	for i, run := range []func(int, ...string) testenv.Result{p.run, p.test, p.run} {
 		for _, made := range []string{"built", "first", "second"} {
 			p.must(os.Remove(p.path("build/" + made)))
 		}
-		p.run(1, "--jobs", "8", "-C", "Release")
+		if i == 2 {
+			p.ruleForAll(want, shared(64, 0.1))
+		}
+		run(1, "--jobs", "8", "-C", "Release")
 		p.wantVerdicts(want)
-		p.ruleForAll(want, shared(64, 0.1))
 	}
 }
 
