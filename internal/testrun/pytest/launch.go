@@ -3,14 +3,18 @@ package pytest
 import (
 	"context"
 	"crypto/rand"
+	"crypto/subtle"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gpuci/gpuci/internal/exit"
@@ -23,7 +27,10 @@ import (
 const addressVariable = "GPUCI_PYTEST_ENGINE"
 
 // helloPatience is how long a connection may stay silent before it is dropped for a stranger's.
-const helloPatience = 10 * time.Second
+const helloPatience = time.Minute
+
+// mostHelloBytes bounds the first message, which holds pytest's environment and paths.
+const mostHelloBytes = 16 << 20
 
 // pytest's exit statuses.
 const (
@@ -109,22 +116,51 @@ func start(session *runner.Session, pluginFolder, address string) (*exec.Cmd, er
 	return cmd, nil
 }
 
-// accept returns the plugin's connection, or nil if the listener closes first.
+// accept returns the plugin's connection, or nil if the listener closes first. Any user of the machine
+// can connect, so no connection waits for another, and none is read without limit until it has greeted.
 func accept(listener net.Listener, secret string) (net.Conn, *link, *event) {
+	type greeted struct {
+		connection net.Conn
+		link       *link
+		hello      *event
+	}
+	plugin := make(chan greeted, 1)
+	var once sync.Once
 	for {
 		connection, err := listener.Accept()
 		if err != nil {
-			return nil, nil, nil
+			once.Do(func() { close(plugin) })
+			g := <-plugin
+			return g.connection, g.link, g.hello
 		}
-		_ = connection.SetReadDeadline(time.Now().Add(helloPatience))
-		l := newLink(connection, connection)
-		if hello, err := l.receive(); err == nil && hello.Secret == secret {
-			_ = connection.SetReadDeadline(time.Time{})
-			_ = listener.Close()
-			return connection, l, hello
-		}
-		_ = connection.Close()
+		go func() {
+			kept := false
+			if l, hello := greet(connection, secret); hello != nil {
+				once.Do(func() {
+					kept = true
+					plugin <- greeted{connection, l, hello}
+					_ = listener.Close()
+				})
+			}
+			if !kept {
+				_ = connection.Close()
+			}
+		}()
 	}
+}
+
+// greet returns a connection's first message, or nil unless that has the secret.
+func greet(connection net.Conn, secret string) (*link, *event) {
+	_ = connection.SetReadDeadline(time.Now().Add(helloPatience))
+	limited := &io.LimitedReader{R: connection, N: mostHelloBytes}
+	l := newLink(limited, connection)
+	hello, err := l.receive()
+	if err != nil || subtle.ConstantTimeCompare([]byte(hello.Secret), []byte(secret)) != 1 {
+		return nil, nil
+	}
+	_ = connection.SetReadDeadline(time.Time{})
+	limited.N = math.MaxInt64
+	return l, hello
 }
 
 // exitOf maps pytest's exit status, which also knows of errors in collection and of a coverage that
