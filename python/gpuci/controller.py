@@ -17,7 +17,7 @@ import pytest
 
 from gpuci.engine import Engine, Message
 from gpuci.nodes import Node, Nodes, changed_environment
-from gpuci.reports import Attempt, verdict_of
+from gpuci.reports import Attempt, made_report, pack, verdict_of
 
 # The options that leave out tests before they are counted as collected.
 HIDING_OPTIONS = ("lf", "stepwise", "ignore", "ignore_glob")
@@ -111,8 +111,9 @@ class Controller:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._close()
-        if isinstance(self._fault, pytest.exit.Exception) and not self._error:
-            session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
+        if self._fault and not self._error:
+            bad_input = isinstance(self._fault, pytest.UsageError)
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR if bad_input else pytest.ExitCode.INTERNAL_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:  # noqa: ANN401 - pytest 7 does not export it.
         lines = self._done.get("notices", []) + (
@@ -216,9 +217,11 @@ class Controller:
     def _engine_run(self, message: Message) -> None:
         assert self._keys
         node = self._node(message)
+        if not node.last_test:
+            node.send({"op": "listed", "packed": pack({"keys": self._keys})})
         node.pending.extend(message["tests"])
         node.attempt, node.between_tests = Attempt(), False
-        node.send({"op": "run", "keys": [self._keys[test] for test in message["tests"]], **message})
+        node.send({"op": "run", **message})
 
     def _engine_resume(self, message: Message) -> None:
         node = self._node(message)
@@ -236,6 +239,7 @@ class Controller:
     def _engine_retire(self, message: Message) -> None:
         node = self._node(message)
         node.pending.clear()
+        node.is_retiring = True
         node.send({"op": "retire"})
 
     def _engine_kill(self, message: Message) -> None:
@@ -320,9 +324,10 @@ class Controller:
         test, attempt = node.pending.popleft(), node.attempt
         node.attempt, node.between_tests = Attempt(), message.get("waits", False)
         attempt.add_packed(self._config, message.pop("events", []))
+        nodeid = node.last_test = self._keys[test][1]
         if message.pop("missing", False):
             text = "gpuci: this test's worker did not collect it. Every process must collect the same tests."
-            attempt.add_failure(self._keys[test][1], text)
+            attempt.add_failure(nodeid, text)
         if crashed := self._crashed.pop(test, None):
             attempt = crashed.followed_by(attempt)
         if message.get("again"):
@@ -368,6 +373,9 @@ class Controller:
         death = node.killed_because or f"its worker {node.describe_death() if message['error'] else 'ended'}"
         if node.pending and not node.between_tests and not self._stopping:
             self._fail_by_crash(node, death)
+        elif message["error"] and node.is_retiring and node.last_test and not node.killed_because:
+            text = f"The teardown of the shared fixtures crashed: {death}."
+            self._late_errors.setdefault(text, made_report(node.last_test, "teardown", text))
         self._engine.send("exited", worker=node.number, text=death)
 
     def _fail_by_crash(self, node: Node, death: str) -> None:

@@ -24,18 +24,24 @@ class Finder:
     """Finds the tests that one worker selected among those that another collected.
 
     Hooks may select differently in each worker, so deselected tests are searched too. A test whose
-    parameters print differently in each process is found by its position.
+    parameters print differently in each process is found by its position, unless the test there is
+    another of those selected.
     """
 
     def __init__(self, selected: list[pytest.Item], collected: list[pytest.Item]) -> None:
         self._selected = list(selected)
         self._by_key = {**dict(keyed(collected)), **dict(keyed(selected))}
 
-    def find(self, position: int, key: Key) -> pytest.Item | None:
+    def expect(self, keys: list[Key]) -> None:
+        """Takes the run's selection."""
+        self._keys, self._taken = keys, set(map(self._by_key.get, keys))
+
+    def find(self, position: int) -> pytest.Item | None:
+        key = self._keys[position]
         if item := self._by_key.get(key):
             return item
         for item in self._selected[position : position + 1]:
-            if item.nodeid.partition("[")[0] == key[1].partition("[")[0]:
+            if item not in self._taken and item.nodeid.partition("[")[0] == key[1].partition("[")[0]:
                 return item
         return None
 

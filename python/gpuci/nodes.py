@@ -35,7 +35,8 @@ class Node:
         self.attempt = Attempt()  # What it has reported since its last test ended, or while collecting.
         self.between_tests = False
         self.killed_because = ""
-        self.is_down = False
+        self.last_test = ""  # The node ID of the latest that has ended.
+        self.is_retiring = self.is_down = False
 
     @property
     def process(self) -> subprocess.Popen[bytes]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import marshal
 import sys
 import warnings
-from typing import Any
+from typing import Any, Literal
 
 import pytest
 
@@ -39,6 +39,13 @@ def rebuild_warning(data: dict[str, Any]) -> warnings.WarningMessage:
     return warnings.WarningMessage(data["message_str"], category, data["filename"], data["lineno"], line=data["line"])
 
 
+def made_report(nodeid: str, when: Literal["setup", "call", "teardown"], failure: str = "") -> pytest.TestReport:
+    """Returns a report in place of one that a worker could not send."""
+    file, _, name = nodeid.partition("::")
+    location = (file, 0, name.replace("::", "."))
+    return pytest.TestReport(nodeid, location, {}, "failed" if failure else "passed", failure or None, when)
+
+
 class Attempt:
     """The hook calls of one run of one test, as xdist delivers them."""
 
@@ -68,13 +75,12 @@ class Attempt:
 
     def add_failure(self, nodeid: str, text: str) -> pytest.TestReport:
         """Fails a test whose worker could not finish it, and completes the calls that plugins expect."""
-        file, _, name = nodeid.partition("::")
-        location = (file, 0, name.replace("::", "."))
-        failure = pytest.TestReport(nodeid, location, {}, "failed", text, "call")
+        failure = made_report(nodeid, "call", text)
+        location = failure.location
         self.add("logstart", {"nodeid": nodeid, "location": location})
-        self.add("testreport", {"rep": pytest.TestReport(nodeid, location, {}, "passed", None, "setup")})
+        self.add("testreport", {"rep": made_report(nodeid, "setup")})
         self.add("testreport", {"rep": failure})
-        self.add("testreport", {"rep": pytest.TestReport(nodeid, location, {}, "passed", None, "teardown")})
+        self.add("testreport", {"rep": made_report(nodeid, "teardown")})
         self.add("logfinish", {"nodeid": nodeid, "location": location})
         return failure
 

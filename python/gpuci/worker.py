@@ -7,6 +7,7 @@ the news of its end, in one message: the six that xdist sends cost more than a s
 from __future__ import annotations
 
 import contextlib
+import marshal
 import os
 import sys
 import threading
@@ -103,6 +104,8 @@ class Worker:
         while not self._retiring:
             if (command := self._receive())["op"] == "describe":
                 self._send("listing", **self._listing())
+            elif command["op"] == "listed":
+                self._finder.expect(marshal.loads(command["packed"])["keys"])
             elif command["op"] == "run":
                 self._run_batch(command)
 
@@ -139,7 +142,7 @@ class Worker:
         }
 
     def _run_batch(self, batch: dict[str, Any]) -> None:
-        items = [self._finder.find(position, key) for position, key in zip(batch["tests"], batch["keys"])]
+        items = [self._finder.find(position) for position in batch["tests"]]
         on_gpu, last_read = batch.get("on_gpu", False), perf_counter()
         for i, item in enumerate(items):
             is_last = i + 1 == len(items)
