@@ -26,10 +26,11 @@ def test_the_first_run_repairs_its_misses_and_the_second_has_none(project: Proje
         probe.cards()  # As skipif(torch.cuda...) does.
         @pytest.mark.parametrize("n", range(2))
         def test_large(n):
-            probe.log("tried")
-            with probe.holding(9000):
-                while len(open("probe.log").readlines()) < 2: time.sleep(0.01)
-                time.sleep(0.4)
+            try: address = probe.allocate(9000)
+            finally: probe.log("tried")
+            while len(open("probe.log").readlines()) < 2: time.sleep(0.01)
+            time.sleep(0.4)
+            probe.free(address)
         @pytest.mark.parametrize("n", range(4))
         def test_small(n): probe.use(300, 0.2)
         """,

@@ -1,4 +1,4 @@
-"""A worker that dies, or that differs from the others, never makes a run pass."""
+"""A process that dies, or a worker that differs from the others, never makes a run pass."""
 
 from project import Project
 
@@ -31,3 +31,18 @@ def test_another_test_does_not_stand_in_for_one_that_a_worker_lacks(project: Pro
     project.gpuci("--junitxml=out.xml", jobs=1).want(1, "did not collect it")
     cases = project.junit("out.xml")
     assert (cases["test_a::test_a[bad]"], cases["test_a::test_a[good]"]) == (["failure"], [])
+
+
+def test_the_death_of_the_engine_fails_the_run(project: Project) -> None:
+    project.write(
+        "conftest.py",
+        """
+        def pytest_runtest_logreport(report):
+            if controller := config.pluginmanager.get_plugin("gpuci-controller"): controller._engine._process.kill()
+        def pytest_sessionstart(session):
+            global config
+            config = session.config
+        """,
+    )
+    project.write("test_a.py", "def test_first(): pass\ndef test_never_ends(): probe.await_file('never')")
+    project.gpuci().want(3, "its engine ended before the run did")
