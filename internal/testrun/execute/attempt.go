@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/gpuci/gpuci/internal/gpu"
@@ -164,6 +165,8 @@ func (r *run) judge(rec *record.Record, status process.Status, evidence string, 
 		rec.OutOfMemory = evidence
 	case full:
 		rec.OutOfMemory = "its card was seen full"
+	case status.Code == process.Killed(syscall.SIGKILL).Code && anyIntegrated(r.cards):
+		rec.OutOfMemory = "it was killed, as Linux does when the host's memory runs out"
 	}
 }
 

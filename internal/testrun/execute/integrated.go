@@ -13,10 +13,21 @@ const guessedHostMiB = 1024
 // HostMiB is the host memory that a test reserves on an integrated GPU, beside its budget.
 func HostMiB(need Need) int64 { return cmp.Or(need.HostMemoryMiB, guessedHostMiB) }
 
+func anyIntegrated(cards []*gpu.Device) bool {
+	return slices.ContainsFunc(cards, func(c *gpu.Device) bool { return c.Integrated })
+}
+
+// fillsPool reports whether a budget fits an integrated GPU only without the test's host memory. Such a
+// test gets the card whole, which unlike a budget of all its memory can be granted beside a resident.
+func fillsPool(cards []*gpu.Device, need Need) bool {
+	capacity := smallestCapacity(cards)
+	return anyIntegrated(cards) && need.MemoryMiB <= capacity && need.MemoryMiB+HostMiB(need) >= capacity
+}
+
 // reserved returns what the ledger must set aside for these budgets. On an integrated GPU that includes
-// the test's host memory, as far as the card has room: a budget that fits by itself can always run.
+// the test's host memory, up to the capacity.
 func (h *Hold) reserved(budgets ...int64) []int64 {
-	if !slices.ContainsFunc(h.machine.cards, func(c *gpu.Device) bool { return c.Integrated }) {
+	if !anyIntegrated(h.machine.cards) {
 		return budgets
 	}
 	budgets = slices.Clone(budgets)

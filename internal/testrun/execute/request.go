@@ -33,7 +33,7 @@ func (h *Host) request(m *machine, test *Test) (ledger.Request, error) {
 		cards = preferred(cards, count, func(c *gpu.Device) bool { return !m.unshared[c] })
 		tooSmall := h.options.FewerGPUs && slices.ContainsFunc(largeEnough(cards, count, need.MemoryMiB),
 			func(c *gpu.Device) bool { return c.CapacityMiB < need.MemoryMiB })
-		if !tooSmall && !slices.ContainsFunc(cards, func(c *gpu.Device) bool { return m.unshared[c] }) {
+		if !tooSmall && !fillsPool(cards, need) && !slices.ContainsFunc(cards, func(c *gpu.Device) bool { return m.unshared[c] }) {
 			request.BudgetMiB = need.MemoryMiB
 			if len(need.CardsMiB) == count {
 				request.BudgetsMiB = need.CardsMiB

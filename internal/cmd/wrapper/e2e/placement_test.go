@@ -80,11 +80,24 @@ func TestAnIntegratedGPUSharesOnePoolWithTheHost(t *testing.T) {
 	r.equal("budget", beside.BudgetMiB, int64(200))
 
 	// The two budgets would fit together, but not with the host memory of the tests.
-	budget := fmt.Sprintf("--memory %dMiB", beside.Cards[0].CapacityMiB-300)
-	large := r.queue("large", r.wrap("large", budget, "context"))
+	allBut := func(mib int64) string { return fmt.Sprintf("--memory %dMiB", beside.Cards[0].CapacityMiB-mib) }
+	large := r.queue("large", r.wrap("large", allBut(1100), "context"))
 	finish(small)
 	large.Wait().Want(0)
 	r.apart("small", "large")
+	r.equal("group", r.onlyRecord("large").Group, record.Shared)
+
+	r.Run(r.wrap("fills", allBut(300), "context")).Want(0)
+	r.equal("group", r.onlyRecord("fills").Group, record.Exclusive)
+}
+
+func TestATestThatIsKilledOnAnIntegratedGPUIsRunAgainAlone(t *testing.T) {
+	r := newRig(t, testenv.Cards("16GiB:integrated"))
+	neighbour := r.hold("neighbour", "--memory 200MiB", "context")
+	test := r.Start(r.shell("t", "--memory 200MiB", `[ "$GPUCI_TEST_GROUP" = exclusive ] || kill -KILL $$`))
+	test.Expect("it was killed, as Linux does")
+	finish(neighbour)
+	test.Wait().Want(0)
 }
 
 func TestARequestThatCanNeverFitFailsAtOnce(t *testing.T) {
