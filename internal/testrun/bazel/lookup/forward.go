@@ -29,12 +29,15 @@ func (u Upstream) connect() (*grpc.ClientConn, error) {
 	if u.TLS {
 		transport = credentials.NewTLS(nil)
 	}
-	return grpc.NewClient(u.Address, grpc.WithTransportCredentials(transport), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)))
+	// Bazel's gRPC client ignores HTTPS_PROXY, so the project's headers must not go there.
+	return grpc.NewClient(u.Address, grpc.WithTransportCredentials(transport), grpc.WithNoProxy(),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)))
 }
 
 // outgoing returns the context of the upstream call that stands for an incoming one.
 func (s *Server) outgoing(ctx context.Context) (context.Context, context.CancelFunc) {
 	headers, _ := metadata.FromIncomingContext(ctx)
+	headers.Delete("grpc-accept-encoding") // Bazel can unpack answers that this client cannot.
 	ctx = metadata.NewOutgoingContext(ctx, headers)
 	if s.settings.Timeout > 0 {
 		return context.WithTimeout(ctx, s.settings.Timeout)

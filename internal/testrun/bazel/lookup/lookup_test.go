@@ -68,6 +68,9 @@ func authorize(ctx context.Context) error {
 	if !slices.Equal(metadata.ValueFromIncomingContext(ctx, "x-key"), []string{"sesame"}) {
 		return status.Error(codes.Unauthenticated, "no key")
 	}
+	if slices.Contains(metadata.ValueFromIncomingContext(ctx, "grpc-accept-encoding"), "bazels-own") {
+		return status.Error(codes.Internal, "the gate offered an encoding that it cannot read")
+	}
 	return nil
 }
 
@@ -98,7 +101,7 @@ func TestAProjectsCacheKeepsWorking(t *testing.T) {
 	go func() { _ = cache.Serve(listener) }()
 	defer cache.Stop()
 	conn, held := start(t, Upstream{Address: listener.Addr().String()})
-	keyed := metadata.AppendToOutgoingContext(t.Context(), "x-key", "sesame")
+	keyed := metadata.AppendToOutgoingContext(t.Context(), "x-key", "sesame", "grpc-accept-encoding", "bazels-own")
 
 	wantLookup(keyed, t, conn, held, TestMnemonic, "passed", codes.OK, false)
 	wantLookup(keyed, t, conn, held, TestMnemonic, "failed", codes.NotFound, true)
