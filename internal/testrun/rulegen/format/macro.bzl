@@ -58,8 +58,8 @@ def gpu_test_attrs(name, rules = GPU_RULES, group_properties = None, cpus = None
     if own != None:
         env = _environment(entry)
 
-        # The finer budgets would overrule one that the caller has set.
-        if type(own) != "dict" or not [key for key in ["GPUCI_GROUP", "GPUCI_GPUS", "GPUCI_MEMORY"] if key in own]:
+        # The finer budgets would overrule one that the caller has set. A select shows its keys only as text.
+        if not [key for key in ["GPUCI_GROUP", "GPUCI_GPUS", "GPUCI_MEMORY"] if repr(key) in repr(own)]:
             env |= _details(entry)
             if rules["tests"] and label not in rules["tests"]:
                 env["GPUCI_NO_RULE"] = label
