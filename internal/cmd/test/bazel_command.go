@@ -110,7 +110,7 @@ func standIn(ctx context.Context, in *invocation, words []string, at int) error 
 		return exit.With(bazel.EnvironmentFault, err)
 	case ending.Status != 0:
 		return exit.Silently(ending.Status)
-	case len(ending.Run.Failures())+ending.Run.Count(suite.Canceled) > 0:
+	case len(ending.Run.Failures())+ending.Run.Count(suite.Canceled)+ending.Run.Count(suite.Errored) > 0:
 		return exit.Silently(bazel.TestsFailed)
 	}
 	return nil

@@ -126,7 +126,7 @@ func TestPlan(t *testing.T) {
 		"--remote_executor=grpc://farm.test":                                {remote: true},
 		"--remote_executor=farm.test --remote_executor= --remote_cache=":    {},
 		"--remote_cache=cache.test:9 --remote_header=a=b":                   {upstream: lookup.Upstream{Address: "cache.test:9", TLS: true, Timeout: time.Minute}},
-		"--remote_cache=grpc://cache.test --remote_timeout=5":               {upstream: lookup.Upstream{Address: "cache.test", Timeout: 5 * time.Second}},
+		"--remote_cache=grpc://cache.test --remote_timeout=5":               {upstream: lookup.Upstream{Address: "cache.test:80", Timeout: 5 * time.Second}},
 		"--remote_cache=https://cache.test":                                 {aside: "gRPC"},
 		"--remote_cache=grpcs://private.test:443":                           {aside: ".netrc"},
 		"--remote_cache=grpcs://cache.test --google_default_credentials":    {aside: "google_default_credentials"},
@@ -148,6 +148,8 @@ func TestTheProjectsRunUnderIsKept(t *testing.T) {
 		"//tools/wrapper":       "",
 		"/opt/gpuci-wrapper --": "",
 		"//build:slots":         "refused",
+		"//tools/wrapper:asan":  "refused",
+		"//:wrapper.sh":         "refused",
 	} {
 		flags, err := wrapperFlags(bazel.Options{"--run_under=" + own}, []string{"/my tools/gpuci", "wrap"}, nil)
 		got := strings.Join(slices.DeleteFunc(flags, func(flag string) bool { return !strings.HasPrefix(flag, "--run_under") }), "")

@@ -68,6 +68,9 @@ func upstreamOf(address string, options bazel.Options) (_ lookup.Upstream, obsta
 	name, _, err := net.SplitHostPort(upstream.Address)
 	if err != nil {
 		name = upstream.Address
+		if !upstream.TLS {
+			upstream.Address += ":80" // Bazel's default. Go's is 443, also without TLS.
+		}
 	}
 	if strings.Contains(host, "@") || inNetrc(name) {
 		return lookup.Upstream{}, "it cannot reach the remote cache with a password from .netrc or its address"
@@ -94,7 +97,7 @@ func inNetrc(host string) bool {
 }
 
 // isWrapper matches a --run_under that starts gpuci's wrapper, by a label or a path.
-var isWrapper = regexp.MustCompile(`gpuci-wrapper|gpuci['"]? wrap\b|^['"]?(@\S*gpuci\S*)?//(tools/wrapper(:wrapper)?|:wrapper)\b|/wrapper_/wrapper\b`)
+var isWrapper = regexp.MustCompile(`gpuci-wrapper|gpuci['"]? wrap\b|^['"]?(@\S*gpuci\S*)?//(tools/wrapper(:wrapper)?|:wrapper)(['"\s]|$)|/wrapper_/wrapper\b`)
 
 // wrapperFlags put the tests under the wrapper. They leave alone what the project has set up itself, so
 // that its plain `bazel test` shares cached results with this one.
@@ -125,6 +128,27 @@ func wrapperFlags(options bazel.Options, wrapper, settings []string) ([]string, 
 	default:
 		return append(flags, "--run_under="+strings.TrimSpace(bazel.Quote(wrapper...)+" -- "+own)), nil
 	}
+}
+
+// unsharedSettings returns the project's --test_env values that choose the cards or the ledger, and that
+// differ from those of this process.
+func unsharedSettings(options bazel.Options) []string {
+	var settings []string
+	for _, name := range []string{"CUDA_VISIBLE_DEVICES", "GPUCI_STATE_DIR"} {
+		own := name + "=" + os.Getenv(name)
+		last := own
+		for _, setting := range options.Values("test_env") {
+			if setting == name {
+				last = own
+			} else if strings.HasPrefix(setting, name+"=") {
+				last = setting
+			}
+		}
+		if last != own {
+			settings = append(settings, last)
+		}
+	}
+	return settings
 }
 
 // lookupFlags make Bazel ask the gate at a socket before it starts a test.

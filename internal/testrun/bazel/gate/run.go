@@ -63,6 +63,7 @@ type session struct {
 	// Whether Bazel has reported failures that the engine took, and others: those of a target that it
 	// ran in a second configuration, for one.
 	failuresTaken, failuresLeft bool
+	broken                      error // Why a package does not load, if the main command will not meet it.
 }
 
 // Run runs the command under the engine. Its error is that of runner.Engine.Run.
@@ -83,7 +84,7 @@ func Run(ctx context.Context, engine *runner.Engine, command Command) (Ending, e
 	s.gate = newGate(engine.Host, labels, runtime.GOMAXPROCS(0))
 	s.gate.noGPU, s.gate.notice, s.gate.confirm = len(engine.Cards) == 0, s.Notice, s.confirm
 	defer s.close()
-	gateFlags, err := s.open(labels)
+	gateFlags, err := s.open(ctx, labels)
 	if err != nil {
 		return Ending{}, err
 	}
@@ -108,7 +109,7 @@ func (s *session) selectTests() (tests []suite.Test, labels []string, err error)
 }
 
 // open starts the gate's two servers, and returns the flags that only the main command gets.
-func (s *session) open(labels []string) ([]string, error) {
+func (s *session) open(ctx context.Context, labels []string) ([]string, error) {
 	if s.plan.remote {
 		if !s.Disabled {
 			s.Notice("The tests run remotely, so the gate steps aside and leaves their order to Bazel.")
@@ -120,9 +121,15 @@ func (s *session) open(labels []string) ([]string, error) {
 		return nil, exit.With(exit.Usage, err)
 	}
 	s.flags = slices.Concat(s.flags, added)
+	for _, setting := range unsharedSettings(s.Survey.Options) {
+		s.Notice("warning: only the tests get --test_env=" + setting + ". The gate chooses their cards, so set it in gpuci's environment too.")
+	}
 	var flags []string
-	if err = s.openCheckIn(labels); err == nil && s.plan.aside == "" {
+	if err = s.openCheckIn(ctx, labels); err == nil && s.plan.aside == "" {
 		flags, err = s.openLookup(len(labels))
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	if err != nil {
 		s.plan.aside = err.Error()
@@ -133,7 +140,7 @@ func (s *session) open(labels []string) ([]string, error) {
 	return flags, nil
 }
 
-func (s *session) openCheckIn(labels []string) error {
+func (s *session) openCheckIn(ctx context.Context, labels []string) error {
 	if !filepath.IsAbs(s.Survey.OutputBase) {
 		return errors.New("the output base is unknown")
 	}
@@ -141,8 +148,7 @@ func (s *session) openCheckIn(labels []string) error {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
-	// Bazel runs one command at a time in an output base, and so does the gate.
-	release, err := filelock.Acquire(folder, 24*time.Hour)
+	release, err := s.lock(ctx, folder)
 	if err != nil {
 		return err
 	}
@@ -163,6 +169,20 @@ func (s *session) openCheckIn(labels []string) error {
 	s.closers = append(s.closers, func() { _ = listener.Close(); checkin.Remove(folder) })
 	go s.gate.serve(listener)
 	return nil
+}
+
+// lock waits for any other gate in the folder: Bazel runs one command at a time in an output base, and so
+// does the gate.
+func (s *session) lock(ctx context.Context, folder string) (release func(), err error) {
+	for first := true; ctx.Err() == nil; first = false {
+		if release, err = filelock.Acquire(folder, 200*time.Millisecond); !errors.Is(err, filelock.ErrHeld) {
+			return release, err
+		}
+		if first {
+			s.Notice("Waiting for another gpuci command in this workspace to end.")
+		}
+	}
+	return nil, ctx.Err()
 }
 
 func (s *session) openLookup(tests int) ([]string, error) {
@@ -195,6 +215,7 @@ func (s *session) close() {
 func (s *session) run(ctx context.Context, front runner.Suite, labels, gateFlags []string) (Ending, error) {
 	flags, patterns := slices.Concat(s.flags, gateFlags), s.Survey.Patterns
 	if len(labels) < len(s.Survey.Tests) {
+		s.broken = s.findBrokenPackage(ctx)
 		flags, patterns = append(flags, "--skip_incompatible_explicit_targets"), bazel.Patterns(labels)
 	}
 	client := s.Client
@@ -229,7 +250,22 @@ func (s *session) run(ctx context.Context, front runner.Suite, labels, gateFlags
 	case status < 0:
 		err = cmp.Or(err, bazelErr)
 	}
+	if s.broken != nil && status == 0 {
+		s.Notice("Some tests may be missing, because not every package loads: " + s.broken.Error())
+		status = bazel.BuildFailed
+	}
 	return Ending{Run: run, Status: status}, err
+}
+
+// findBrokenPackage is for a main command that names only some of the tests. With --keep_going the survey
+// passes over a package that does not load, and such a command would then succeed without its tests.
+func (s *session) findBrokenPackage(ctx context.Context) error {
+	if !s.Survey.Options.On("keep_going") {
+		return nil
+	}
+	strict := []string{"--nokeep_going", "--target_pattern_file=", "--"}
+	_, err := bazel.Client{Command: s.Client.Command}.Survey(ctx, slices.Concat(s.Survey.Flags, strict, s.Survey.Patterns))
+	return err
 }
 
 func (s *session) report(result bazel.Result) {
@@ -250,7 +286,8 @@ func (s *session) confirm(ctx context.Context, t *test) (runner.Outcome, error) 
 	}
 	var outcome runner.Outcome
 	err := s.Client.Execute(ctx, flags, bazel.Patterns([]string{t.label}), func(result bazel.Result) {
-		if result.Label == t.label {
+		// A target that runs in several configurations has a result for each, and any failure stands.
+		if result.Label == t.label && !outcome.Verdict.Failure() {
 			outcome = outcomeOf(result, s.filtered)
 		}
 	})
