@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # .ci/run sets prefix and linters, and reads the lists.
 
 # `race` replaces Bazel's Go outputs, so it comes last.
-bazel_checks=(test users released pytest gazelle remote adopt real arm64 race)
+bazel_checks=(test users released pytest gazelle remote adopt real arm64 wine race)
 source_checks=(layers skips links buildifier shellcheck python workflow modules vet golangci windows)
 
 check_test() {
@@ -66,6 +66,11 @@ check_arm64() {
   examples/arm64/run
 }
 
+check_wine() {
+  with_go examples/windows/unit_tests
+  examples/windows/run
+}
+
 check_reproducible() {
   bazel/release/check_reproducible
 }
@@ -98,7 +103,7 @@ check_python() {
 }
 
 check_workflow() {
-  "$linters/actionlint" -shellcheck="$linters/shellcheck" -pyflakes= examples/adopt/github/*.yml
+  "$linters/actionlint" -shellcheck="$linters/shellcheck" -pyflakes= examples/adopt/github/*.yml .github/workflows/*.yml
 }
 
 check_modules() {

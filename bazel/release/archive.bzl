@@ -28,7 +28,7 @@ def _archive_impl(ctx):
 
 archive = rule(
     implementation = _archive_impl,
-    doc = "Writes a reproducible .tar.gz.",
+    doc = "Writes a reproducible .tar.gz or .zip, by the name of `out`.",
     attrs = {
         "files": attr.label_keyed_string_dict(
             allow_files = True,

@@ -11,10 +11,8 @@ install_wine() {
 
 # start_wine makes the prefix in $work, and removes that folder when the shell exits.
 start_wine() {
-  local gcc headers system
+  local system
   install_wine
-  gcc=$("$root/bazel/environment.sh" "$root/examples/windows/compiler.yml")/bin/x86_64-w64-mingw32-gcc
-  headers=$("$root/bazel/environment.sh")/targets/x86_64-linux/include
   make_work_folder windows
   export WINEPREFIX=$work/prefix WINEDEBUG=-all WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe= LC_ALL=C.UTF-8
   unset DISPLAY WAYLAND_DISPLAY
@@ -24,10 +22,8 @@ start_wine() {
   wineserver --persistent
   { wineboot --init && winecfg -v win10; } >"$work/boot.log" 2>&1 </dev/null || die "Wine does not start: $(<"$work/boot.log")"
 
+  "$root/examples/windows/build_driver" "$work/driver"
   system=$WINEPREFIX/drive_c/windows/system32
-  local compile=("$gcc" -shared -O1 -Wall -Werror -isystem "$headers")
-  [[ -e $system/bcryptprimitives.dll ]] || "${compile[@]}" -o "$system/bcryptprimitives.dll" "$root/examples/windows/random.c"
-  "${compile[@]}" -o "$system/nvml.dll" "$root"/sim/windows/{nvml,machine}.c
-  rm -f "$system/nvcuda.dll"
-  "${compile[@]}" -o "$system/nvcuda.dll" "$root"/sim/windows/{cuda,machine}.c
+  [[ ! -e $system/bcryptprimitives.dll ]] || rm "$work/driver/bcryptprimitives.dll"
+  cp --remove-destination "$work"/driver/*.dll "$system"
 }

@@ -16,5 +16,8 @@ func replace(path string, data []byte) error {
 // Rename is os.Rename for a file that others may be reading, which matters only on Windows.
 func Rename(from, to string) error { return os.Rename(from, to) }
 
+// Remove is os.Remove for a file that others may be reading, which matters only on Windows.
+func Remove(path string) error { return os.Remove(path) }
+
 // Open is os.Open for a file that others may be replacing, which matters only on Windows.
 func Open(path string) (*os.File, error) { return os.Open(path) }

@@ -29,6 +29,11 @@ func Rename(from, to string) error {
 	return whileBusy(10*time.Second, func() error { return os.Rename(from, to) })
 }
 
+// Remove is os.Remove for a file that others may be reading, for whom it waits as Rename does.
+func Remove(path string) error {
+	return whileBusy(10*time.Second, func() error { return os.Remove(path) })
+}
+
 // Open is os.Open for a file that others may be replacing, which Windows refuses for a moment.
 func Open(path string) (file *os.File, err error) {
 	err = whileBusy(time.Second, func() error {

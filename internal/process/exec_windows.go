@@ -2,6 +2,7 @@ package process
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -49,13 +50,17 @@ func create(command Command, files [3]*os.File, flags uint32) (pid int, process 
 	if err != nil {
 		return 0, 0, err
 	}
+	path, line, err := commandLine(path, command.Args[1:])
+	if err != nil {
+		return 0, 0, err
+	}
 	// Sockets and random numbers do not work in a process without SYSTEMROOT.
 	root, _ := windows.GetSystemWindowsDirectory()
 	pid, handle, err := syscall.StartProcess(path, command.Args, &syscall.ProcAttr{
 		Dir:   command.Dir,
 		Env:   LastSettings(append([]string{"SYSTEMROOT=" + root}, command.Env...)),
 		Files: []uintptr{files[0].Fd(), files[1].Fd(), files[2].Fd()},
-		Sys:   &syscall.SysProcAttr{CmdLine: commandLine(path, command.Args[1:]), CreationFlags: flags},
+		Sys:   &syscall.SysProcAttr{CmdLine: line, CreationFlags: flags},
 	})
 	return pid, windows.Handle(handle), err
 }
@@ -85,21 +90,27 @@ func find(command Command) (string, error) {
 	return "", windows.ERROR_FILE_NOT_FOUND
 }
 
-// commandLine joins arguments into the one string that a Windows process gets. Most programs split
-// it as the C library does, but cmd.exe, which also runs batch files, has rules of its own.
-func commandLine(path string, args []string) string {
-	last := len(args) - 1
-	switch extension := strings.ToLower(filepath.Ext(path)); {
-	case strings.EqualFold(filepath.Base(path), "cmd.exe") && last >= 0 && slices.Equal(args[:last], shellOptions):
-		return windows.ComposeCommandLine(append([]string{path}, shellOptions...)) + ` "` + args[last] + `"`
-	case extension == ".bat" || extension == ".cmd":
+// commandLine returns the program to start, and the one string of arguments that a Windows process gets.
+// Most programs split it as the C library does, but cmd.exe, which also runs batch files, has rules of its own.
+func commandLine(path string, args []string) (program, line string, err error) {
+	if extension := strings.ToLower(filepath.Ext(path)); extension == ".bat" || extension == ".cmd" {
 		words := append([]string{path}, args...)
 		for i, word := range words {
-			if word == "" || strings.ContainsAny(word, " \t\"&|<>^(),;=") {
-				words[i] = `"` + strings.ReplaceAll(word, `"`, `""`) + `"`
+			if strings.ContainsAny(word, "\r\n") {
+				return "", "", errors.New("a batch file cannot be given a line break in an argument")
+			}
+			if word == "" || strings.ContainsAny(word, " \t\"&|<>^(),;=%") {
+				words[i] = `"` + batchEscapes.Replace(word) + `"`
 			}
 		}
-		return strings.Join(words, " ")
+		shell := Shell(strings.Join(words, " "))
+		path, args = shell[0], shell[1:]
 	}
-	return windows.ComposeCommandLine(append([]string{path}, args...))
+	if last := len(args) - 1; strings.EqualFold(filepath.Base(path), "cmd.exe") && last >= 0 && slices.Equal(args[:last], shellOptions) {
+		return path, windows.ComposeCommandLine(append([]string{path}, shellOptions...)) + ` "` + args[last] + `"`, nil
+	}
+	return path, windows.ComposeCommandLine(append([]string{path}, args...)), nil
 }
+
+// batchEscapes follow each percent sign with an empty expansion, so that no two enclose a variable's name.
+var batchEscapes = strings.NewReplacer(`"`, `""`, "%", "%%cd:~,%")

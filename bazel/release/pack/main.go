@@ -1,14 +1,15 @@
-// Command pack writes a .tar.gz whose bytes depend only on the names and contents of its files.
+// Command pack writes a .tar.gz or .zip whose bytes depend only on the names and contents of its files.
 //
 // Usage: pack OUTPUT [NAME SOURCE]...
 //
 // Entries are sorted by name, belong to root, and carry one fixed time. A file that is an ELF
 // object or starts with "#!" is executable. A source that is given several times is stored once,
-// and its other names are hard links.
+// and its other names are hard links; a .zip has no links, and holds copies.
 package main
 
 import (
 	"archive/tar"
+	"archive/zip"
 	"bytes"
 	"cmp"
 	"compress/gzip"
@@ -17,6 +18,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 )
@@ -46,10 +48,32 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
+	write := writeTar
+	if filepath.Ext(args[0]) == ".zip" {
+		write = writeZip
+	}
 	return errors.Join(write(out, sources), out.Close())
 }
 
-func write(w io.Writer, sources map[string]string) error {
+func writeZip(w io.Writer, sources map[string]string) error {
+	archive := zip.NewWriter(w)
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		content, err := os.ReadFile(sources[name])
+		if err != nil {
+			return err
+		}
+		entry, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: epoch})
+		if err != nil {
+			return err
+		}
+		if _, err := entry.Write(content); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+func writeTar(w io.Writer, sources map[string]string) error {
 	zipped := gzip.NewWriter(w)
 	archive := tar.NewWriter(zipped)
 	storedAs := map[string]string{}

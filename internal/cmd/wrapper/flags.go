@@ -32,7 +32,7 @@ Examples:
 
 Flags:
 %s
-GPUCI_STATE_DIR names the ledger's folder (default /dev/shm/gpuci).
+GPUCI_STATE_DIR names the ledger's folder (default /dev/shm/gpuci; on Windows, C:\ProgramData\gpuci).
 GPUCI_DISABLE=1 turns gpuci off: the command runs as if it were not wrapped.
 `
 

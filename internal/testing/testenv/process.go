@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -115,7 +116,9 @@ func (m *Machine) killSurvivors() {
 	all, _ := procfs.AllProcs()
 	for _, proc := range all {
 		if env, _ := proc.Environ(); slices.Contains(env, "GPUCI_SIM_STATE="+m.driverFile("")) {
-			_ = syscall.Kill(proc.PID, syscall.SIGKILL)
+			if survivor, err := os.FindProcess(proc.PID); err == nil {
+				_, _ = survivor.Kill(), survivor.Release()
+			}
 		}
 	}
 }

@@ -239,7 +239,7 @@ func (b *bucket) save() error {
 		return b.unreadable
 	}
 	if len(b.lines) == 0 {
-		if err := os.Remove(b.path); !errors.Is(err, fs.ErrNotExist) {
+		if err := document.Remove(b.path); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return nil
@@ -251,9 +251,9 @@ func (b *bucket) save() error {
 		parts = append(parts, quoted, tab, b.lines[name].summary, tab, b.lines[name].runs, newline)
 	}
 	partial := b.path + ".partial"
-	_ = os.Remove(partial) // A job that was killed may have left one, under another user.
+	_ = document.Remove(partial) // A job that was killed may have left one, under another user.
 	if err := os.WriteFile(partial, slices.Concat(parts...), 0o666); err != nil {
-		_ = os.Remove(partial)
+		_ = document.Remove(partial)
 		return err
 	}
 	return document.Rename(partial, b.path)

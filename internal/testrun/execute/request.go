@@ -19,6 +19,7 @@ import (
 func (h *Host) request(m *machine, test *Test) (ledger.Request, error) {
 	need := test.Need
 	request := ledger.Request{Name: test.Name, Seconds: need.Seconds, ResidentMiB: h.options.ResidentMiB, InOrder: len(test.Prefer) > 0}
+	request.Desktop = m.meter.Desktop
 	if need.Group == record.Shared {
 		if need.MemoryMiB <= 0 {
 			return request, errors.New("a shared test needs a memory budget")

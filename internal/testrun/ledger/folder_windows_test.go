@@ -83,11 +83,15 @@ func TestASecondUserSharesTheLedger(t *testing.T) {
 func signedInUserOnly(h *host) (impersonating windows.Token) {
 	var own, restricted windows.Token
 	h.want(windows.OpenProcessToken(windows.CurrentProcess(), windows.TOKEN_ALL_ACCESS, &own), nil)
-	users, err := windows.CreateWellKnownSid(windows.WinAuthenticatedUserSid)
-	h.want(err, nil)
+	var groups []windows.SIDAndAttributes
+	for _, group := range []windows.WELL_KNOWN_SID_TYPE{windows.WinAuthenticatedUserSid, windows.WinBuiltinUsersSid, windows.WinWorldSid} {
+		sid, err := windows.CreateWellKnownSid(group)
+		h.want(err, nil)
+		groups = append(groups, windows.SIDAndAttributes{Sid: sid})
+	}
 	const disableMaxPrivilege = 1
 	ok, _, err := syscall.NewLazyDLL("advapi32.dll").NewProc("CreateRestrictedToken").Call(uintptr(own), disableMaxPrivilege,
-		0, 0, 0, 0, 1, uintptr(unsafe.Pointer(&windows.SIDAndAttributes{Sid: users})), uintptr(unsafe.Pointer(&restricted)))
+		0, 0, 0, 0, uintptr(len(groups)), uintptr(unsafe.Pointer(&groups[0])), uintptr(unsafe.Pointer(&restricted)))
 	if ok == 0 {
 		h.t.Fatal(err)
 	}

@@ -148,7 +148,7 @@ func readAccounts(file *os.File) []byte {
 // sharedFile opens a file that every user can write. It replaces anything else of that name.
 func (f *folder) sharedFile(name string) (*os.File, error) {
 	file, err := f.openShared(name)
-	for range 3 { // Others may be replacing it at the same time.
+	for range 20 { // Others may be replacing it at the same time.
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errNotOurs) {
 			break
 		}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/windows"
 )
@@ -94,16 +95,23 @@ func (p *pipe) close() {
 	}
 }
 
+const appending = windows.FILE_APPEND_DATA | windows.SYNCHRONIZE
+
+// hasListener reports whether an entry's owner lives. Only the owner reads the pipe, so that is the
+// case exactly if the pipe cannot be opened without letting others read.
+func (f *folder) hasListener(id string) bool {
+	file, err := f.open(id+pipeSuffix, appending, shareAll&^windows.FILE_SHARE_READ, windows.OPEN_EXISTING)
+	closeAll(file)
+	return errors.Is(err, windows.ERROR_SHARING_VIOLATION)
+}
+
 // send writes a line to an entry's pipe, and reports whether anybody listens. It never blocks.
 func (f *folder) send(id string, line []byte) bool {
-	const appending = windows.FILE_APPEND_DATA | windows.SYNCHRONIZE
-	// Only the owner reads the file, so it lives exactly if the file cannot be opened without sharing that.
-	file, err := f.open(id+pipeSuffix, appending, shareAll&^windows.FILE_SHARE_READ, windows.OPEN_EXISTING)
-	if !errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
-		closeAll(file)
+	if !f.hasListener(id) {
 		return false
 	}
-	if file, err = f.open(id+pipeSuffix, appending, shareAll, windows.OPEN_EXISTING); err != nil {
+	file, err := f.open(id+pipeSuffix, appending, shareAll, windows.OPEN_EXISTING)
+	if err != nil {
 		return false
 	}
 	_, _ = file.Write(line)
@@ -114,5 +122,19 @@ func (f *folder) send(id string, line []byte) bool {
 	return true
 }
 
-// watch returns nil, which says that the owner cannot be watched: each waiter then polls for itself.
-func (*folder) watch(string, func()) (stop func()) { return nil }
+// watch calls ended when an entry's owner stops listening, unless stop is called first. It polls, which
+// costs one call where a waiter's own attempt would read every entry.
+func (f *folder) watch(id string, ended func()) (stop func()) {
+	stopped := make(chan struct{})
+	go func() {
+		for listening := true; listening; listening = f.hasListener(id) {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(pipePollMilliseconds * time.Millisecond):
+			}
+		}
+		ended()
+	}()
+	return sync.OnceFunc(func() { close(stopped) })
+}

@@ -34,6 +34,8 @@ type Request struct {
 	// ResidentMiB is how much memory other programs may keep on a card that is given whole. With 0 it
 	// is DefaultResidentMiB, or more if that memory stays for long and leaves room for PeakMiB.
 	ResidentMiB int64 `json:"resident_mib,omitempty"`
+	// Desktop says that other programs' memory is probably a desktop's, so there is no waiting for it to go.
+	Desktop bool `json:"desktop,omitempty"`
 	// PeakMiB is the expected use of each whole card. With 0 it is taken as half of the card.
 	PeakMiB int64 `json:"peak_mib,omitempty"`
 }

@@ -134,7 +134,7 @@ func (r *room) tolerates(n need, mib int64) bool {
 	if mib <= max(noiseMiB, cmp.Or(e.ResidentMiB, DefaultResidentMiB(r.CapacityMiB))) {
 		return true
 	}
-	return e.ResidentMiB == 0 && e.Version > 0 && 2*r.foreign(n).lastingMiB >= mib &&
+	return e.ResidentMiB == 0 && e.Version > 0 && (e.Desktop || 2*r.foreign(n).lastingMiB >= mib) &&
 		cmp.Or(e.PeakMiB, r.CapacityMiB/2) <= r.CapacityMiB-mib
 }
 

@@ -92,8 +92,13 @@ func (v *visit) scan() error {
 	if err != nil {
 		return folderError(v.path, err)
 	}
-	living := map[string]bool{}
+	living, shown := map[string]bool{}, v.now
 	for _, name := range names {
+		// Where files are slow, a long scan must not pass for a suspension, or no visit would ever end.
+		if time.Since(shown) > breakAfter/4 {
+			_, _ = v.file.WriteAt([]byte("{"), 0)
+			shown = time.Now()
+		}
 		if id, ok := idOf(name, entrySuffix); ok {
 			if living[id], err = v.scanEntry(id); err != nil {
 				return folderError(v.path, err)

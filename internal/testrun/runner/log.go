@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
@@ -34,7 +35,7 @@ func logPaths(dir string, tests []suite.Test) ([]string, error) {
 	return paths, nil
 }
 
-var unsafeInFileName = regexp.MustCompile(`^[.-]+|[^A-Za-z0-9._-]+`)
+var unsafeInFileName = regexp.MustCompile(`(?i:^(con|prn|aux|nul|com\d|lpt\d)(\.|$))|^[.-]+|[^A-Za-z0-9._-]+`)
 
 // logName is the test's name if any file system and artifact store would take that. Otherwise it
 // is what is safe of the name, with a hash of the whole.
@@ -61,7 +62,7 @@ type testLog struct {
 // createLog makes a new file, so that another run that writes the same path cannot change a verdict.
 func createLog(path string) (*testLog, error) {
 	for {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := document.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)

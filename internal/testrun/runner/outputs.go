@@ -77,7 +77,7 @@ func removeStale(path string) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return os.Truncate(path, 0)
 	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+	if err := document.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -99,7 +99,7 @@ func checkWritable(path string) error {
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+	return errors.Join(probe.Close(), document.Remove(probe.Name()))
 }
 
 func (o *Outputs) results() string   { return filepath.Join(o.Dir, resultsFile) }
@@ -154,7 +154,7 @@ func (o *Outputs) removeRecords() error {
 	old, _ := os.ReadDir(o.recordDir())
 	for _, entry := range old {
 		if record.IsFileName(entry.Name()) {
-			if err := os.Remove(filepath.Join(o.recordDir(), entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := document.Remove(filepath.Join(o.recordDir(), entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}

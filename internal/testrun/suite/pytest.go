@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -59,11 +60,18 @@ func (s *Source) PytestPaths() []string { return append([]string{s.Pytest}, s.mo
 
 // PytestWords returns the command that starts pytest.
 func (s *Source) PytestWords() []string {
-	if command := strings.Fields(s.PytestCommand); len(command) > 0 {
-		return command
+	var words []string
+	for _, match := range commandWord.FindAllStringSubmatch(s.PytestCommand, -1) {
+		words = append(words, match[1]+match[2])
 	}
-	return []string{"pytest"}
+	if len(words) == 0 {
+		return []string{"pytest"}
+	}
+	return words
 }
+
+// commandWord allows double quotes around a word, for a path such as C:\Program Files\Python\python.exe.
+var commandWord = regexp.MustCompile(`"([^"]*)"|(\S+)`)
 
 // Partial reports whether a process may run only some of its file's tests, so that what it uses says
 // too little of the file. List must have been called.
