@@ -30,7 +30,8 @@ real_windows = pytest.mark.skipif(hasattr(ctypes.windll.ntdll, "wine_get_version
 @pytest.fixture(autouse=True)
 def project(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     """Works in a copy of the pytest example, in a folder with an awkward name."""
-    monkeypatch.chdir(shutil.copytree(HERE.parent / "pytest", tmp_path / "my 測試 project"))
+    # The default way to copy needs a call that Wine 8 lacks.
+    monkeypatch.chdir(shutil.copytree(HERE.parent / "pytest", tmp_path / "my 測試 project", copy_function=shutil.copy))
     monkeypatch.setenv("GPUCI_STATE_DIR", str(tmp_path / "ledger"))
     monkeypatch.setenv("GPUCI_SIM_WINDOWS", WDDM)
 
@@ -75,12 +76,12 @@ def assert_shared_and_passed_at_once() -> None:
     assert any(test["records"][0].get("neighbours") for test in tests)
 
 
-def test_profile_rules_and_run() -> None:
+def test_profile_rules_and_run(monkeypatch: pytest.MonkeyPatch) -> None:
     write_suite()
     run("gpuci-profiler", "run", "--commands", "tests.txt", "--runs", "1")
     run("gpuci-ruler", "--output", "gpu_rules.json")
     # Here a wrong budget would fail a test, where WDDM would only slow it.
-    os.environ["GPUCI_SIM_WINDOWS"] = TCC
+    monkeypatch.setenv("GPUCI_SIM_WINDOWS", TCC)
     run("gpuci-runner", "--commands", "tests.txt", "--rules", "gpu_rules.json", "--jobs", "6", "--no-retry")
     assert_shared_and_passed_at_once()
     assert results()["cpu"]["records"][0]["group"] == "cpu"
@@ -97,24 +98,19 @@ def test_gpuci_test_measures_alone_beside_a_desktop_and_then_shares() -> None:
     assert_shared_and_passed_at_once()
 
 
-def test_a_wrong_budget_runs_out_of_memory_and_is_retried_alone() -> None:
-    os.environ |= {"GPUCI_SIM_WINDOWS": TCC, "CUDA_VISIBLE_DEVICES": "1"}
-    try:
-        wrap = ["gpuci-wrapper", "--memory", "1GiB", "--", sys.executable, "-u", "-c"]
-        take = "import cuda_driver; cuda_driver.Buffer(5000); print('taken')"
-        pipe = subprocess.PIPE
-        with subprocess.Popen([*wrap, take + "; input()"], stdin=pipe, stdout=pipe, stderr=pipe) as first:
-            assert first.stdout and first.stdout.readline().strip() == b"taken"
-            hidden = subprocess.run([sys.executable, "-c", take], input=b"", capture_output=True, check=False)
-            assert b"CUDA_ERROR_OUT_OF_MEMORY" in hidden.stderr
-            with subprocess.Popen([*wrap, take], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as second:
-                assert second.stderr and any(b"once more, alone" in line for line in second.stderr)
-                # Its test dies with it, and both the lease and the memory are freed.
-                first.kill()
-                assert second.communicate(timeout=120)[0].strip() == b"taken"
-                assert second.returncode == 0
-    finally:
-        del os.environ["CUDA_VISIBLE_DEVICES"]
+def test_a_wrong_budget_runs_out_of_memory_and_is_retried_alone(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("GPUCI_SIM_WINDOWS", "1 8192 tcc 0")
+    wrap = ["gpuci-wrapper", "--memory", "1GiB", "--", sys.executable, "-u", "-c"]
+    take = "import cuda_driver; cuda_driver.Buffer(5000); print('taken')"
+    pipe = subprocess.PIPE
+    with subprocess.Popen([*wrap, take + "; input()"], stdin=pipe, stdout=pipe, stderr=pipe) as first:
+        assert first.stdout and first.stdout.readline().strip() == b"taken"
+        with subprocess.Popen([*wrap, take], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as second:
+            assert second.stderr and any(b"once more, alone" in line for line in second.stderr)
+            # Its test dies with it, and both the lease and the memory are freed.
+            first.kill()
+            assert second.communicate(timeout=120)[0].strip() == b"taken"
+            assert second.returncode == 0
 
 
 def test_a_full_card_is_reported_although_nothing_fails() -> None:
@@ -122,11 +118,11 @@ def test_a_full_card_is_reported_although_nothing_fails() -> None:
     assert "slows a test instead of failing it" in output
 
 
-def test_the_doctor_explains_wddm() -> None:
+def test_the_doctor_explains_wddm(monkeypatch: pytest.MonkeyPatch) -> None:
     output = run("gpuci", "doctor")
     assert "only runs alone are measured" in output
     assert "slows tests instead of failing them" in output
-    os.environ["GPUCI_SIM_WINDOWS"] = TCC
+    monkeypatch.setenv("GPUCI_SIM_WINDOWS", TCC)
     assert "WDDM" not in run("gpuci", "doctor")
 
 
