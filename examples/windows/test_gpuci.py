@@ -89,7 +89,8 @@ def test_profile_rules_and_run(monkeypatch: pytest.MonkeyPatch) -> None:
 
 def test_gpuci_test_measures_alone_beside_a_desktop_and_then_shares() -> None:
     write_suite()
-    run("gpuci", "test", "--commands", "tests.txt", "--jobs", "6")
+    output = run("gpuci", "test", "--commands", "tests.txt", "--jobs", "6")
+    assert "waiting for" not in output
     for name, mib in MIB.items():
         (record,) = results()[name]["records"]
         assert record["method"] == "device"
@@ -104,9 +105,11 @@ def test_a_wrong_budget_runs_out_of_memory_and_is_retried_alone(monkeypatch: pyt
     take = "import cuda_driver; cuda_driver.Buffer(5000); print('taken')"
     pipe = subprocess.PIPE
     with subprocess.Popen([*wrap, take + "; input()"], stdin=pipe, stdout=pipe, stderr=pipe) as first:
-        assert first.stdout and first.stdout.readline().strip() == b"taken"
+        assert first.stdout
+        assert first.stdout.readline().strip() == b"taken"
         with subprocess.Popen([*wrap, take], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as second:
-            assert second.stderr and any(b"once more, alone" in line for line in second.stderr)
+            assert second.stderr
+            assert any(b"once more, alone" in line for line in second.stderr)
             # Its test dies with it, and both the lease and the memory are freed.
             first.kill()
             assert second.communicate(timeout=120)[0].strip() == b"taken"
@@ -144,7 +147,7 @@ def test_the_wrapper_finds_its_test_in_bazels_manifest(monkeypatch: pytest.Monke
     monkeypatch.setenv("RUNFILES_MANIFEST_ONLY", "1")
     monkeypatch.setenv("RUNFILES_MANIFEST_FILE", os.path.abspath("MANIFEST"))
     monkeypatch.setenv("TEST_WORKSPACE", "main")
-    assert run("gpuci-wrapper", "--", "pkg/test.exe", "-c", "print(6 * 7)").strip() == "42"
+    assert "42" in run("gpuci-wrapper", "--", "pkg/test.exe", "-c", "print(6 * 7)").splitlines()
 
 
 def test_a_test_that_is_killed_has_not_passed() -> None:

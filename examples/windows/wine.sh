@@ -14,7 +14,8 @@ start_wine() {
   local system
   install_wine
   make_work_folder windows
-  export WINEPREFIX=$work/prefix WINEDEBUG=-all WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe,winedbg.exe= LC_ALL=C.UTF-8
+  # Wine 8's WMI (wbemprox) crashes Python's platform module, which can do without it.
+  export WINEPREFIX=$work/prefix WINEDEBUG=-all WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe,winedbg.exe,wbemprox= LC_ALL=C.UTF-8
   unset DISPLAY WAYLAND_DISPLAY
   mkdir "$WINEPREFIX"
   # This ends the server of this prefix alone, and with it the prefix's programs.

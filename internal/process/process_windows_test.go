@@ -241,6 +241,14 @@ func TestKillingTheParentKillsEveryDescendant(t *testing.T) {
 	check(t, err)
 }
 
+func TestTwoPipesAreNotOneWriter(t *testing.T) {
+	_, first := pipe(t)
+	_, second := pipe(t)
+	if SameWriter(first, second) || !SameWriter(first, first) {
+		t.Error("a test's output and errors would be mixed up")
+	}
+}
+
 func TestRewinder(t *testing.T) {
 	reader, writer := pipe(t)
 	_, _ = writer.WriteString("input")

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -46,6 +47,9 @@ func SameWriter(a, b io.Writer) bool {
 	}
 	infoA, errA := fileA.Stat()
 	infoB, errB := fileB.Stat()
+	if runtime.GOOS == "windows" && errA == nil && infoA.Mode()&os.ModeNamedPipe != 0 {
+		return fileA == fileB // There, os.SameFile takes all pipes for one.
+	}
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
