@@ -3,16 +3,16 @@
 Ctrl-C reaches every process of a console, so start this in a console of its own.
 """
 
+import ctypes
 import os
 import signal
 import subprocess
 import sys
 import time
 
-if __name__ == "__main__":
-    assert sys.platform == "win32"
-    import ctypes
+assert sys.platform == "win32"
 
+if __name__ == "__main__":
     # A CI service may have switched Ctrl-C off for its children.
     ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False)
     signal.signal(signal.SIGINT, lambda *_: None)

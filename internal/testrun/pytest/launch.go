@@ -78,6 +78,8 @@ func Launch(ctx context.Context, session *runner.Session) (*report.Run, error) {
 	}
 	spare()
 	run, err := serve(ctx, session, l, hello)
+	// The plugin waits for its reader, which on Windows only the end of the stream wakes.
+	_ = connection.(*net.TCPConn).CloseWrite()
 	<-ended
 	_ = connection.Close()
 	if err != nil {
