@@ -127,7 +127,7 @@ func isOuter(variable string) bool {
 	return slices.ContainsFunc([]string{
 		"CI=", "GPUCI_", "CUDA_", "TEST_", "TESTBRIDGE_", "XML_OUTPUT_FILE=", "BAZEL_TEST=", "GO_TEST_",
 		"BUILD_WORKING_DIRECTORY=", "BUILD_WORKSPACE_DIRECTORY=",
-		"XLA_PYTHON_CLIENT_", "TF_FORCE_GPU_ALLOW_GROWTH=", "FLAGS_allocator_strategy=",
+		"XLA_PYTHON_CLIENT_", "TF_FORCE_GPU_ALLOW_GROWTH=", "FLAGS_allocator_strategy=", "MASTER_PORT=",
 	}, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }
 
