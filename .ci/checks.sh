@@ -99,7 +99,10 @@ check_shellcheck() {
 check_python() {
   files '*.py' | xargs -0 "$linters/ruff" check --no-cache
   files '*.py' | xargs -0 "$linters/ruff" format --no-cache --diff
-  files '*.py' | xargs -0 "$linters/mypy" --cache-dir="$cache_dir/mypy" --python-executable="$prefix/bin/python3"
+  # The plugin's environment has pytest-xdist's types. The plugin's tests have no annotations.
+  local python
+  python=$(bazel/environment.sh python/environment.yml)/bin/python3
+  files '*.py' ':!python/tests' | xargs -0 "$linters/mypy" --cache-dir="$cache_dir/mypy" --python-executable="$python"
 }
 
 check_workflow() {

@@ -9,7 +9,7 @@ def _wheel_impl(ctx):
     files = {"gpuci/bin/gpuci" + (".exe" if ctx.attr.platform_tag.startswith("win") else ""): ctx.file.program}
     files |= {"gpuci/" + file.basename: file for file in ctx.files._plugin}
     files |= {info + file.basename: file for file in ctx.files._metadata}
-    files |= {info + "licenses/" + file.basename: file for file in ctx.files.licenses}
+    files |= {info + "licenses/" + file.basename: file for file in ctx.files.license_texts}
     arguments = ctx.actions.args().add(out)
     for name, file in files.items():
         arguments.add(name).add(file)
@@ -27,7 +27,7 @@ wheel = rule(
     implementation = _wheel_impl,
     doc = "Writes a reproducible gpuci-VERSION-py3-none-PLATFORM_TAG.whl.",
     attrs = {
-        "licenses": attr.label_list(allow_files = True),
+        "license_texts": attr.label_list(allow_files = True),
         "platform_tag": attr.string(mandatory = True, doc = "Such as manylinux2014_aarch64 or win_amd64."),
         "program": attr.label(mandatory = True, allow_single_file = True, doc = "gpuci, built for that platform."),
         "_metadata": attr.label(default = "//python:metadata"),

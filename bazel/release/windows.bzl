@@ -34,7 +34,7 @@ def windows_release(name):
     )
     wheel(
         name = "wheel_" + name,
-        licenses = ["//:LICENSE", "//:licenses"],
+        license_texts = ["//:LICENSE", "//:licenses"],
         platform_tag = "win_amd64",
         program = "gpuci_" + name,
         tags = ["manual"],
