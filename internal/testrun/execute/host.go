@@ -138,8 +138,7 @@ func (h *Host) Reserve(ctx context.Context, name string, uuids []string, notify 
 		}
 		request.Cards = append(request.Cards, card)
 	}
-	budgetsOnly := *h.ledger
-	budgetsOnly.Used = nil
+	budgetsOnly := &ledger.Ledger{Folder: h.ledger.Folder, Parent: h.ledger.Parent}
 	held, err := budgetsOnly.Acquire(ctx, request, h.wait(&Test{Notify: notify}))
 	if err != nil {
 		return nil, err

@@ -43,9 +43,10 @@ func (h *Hold) Attach(pid int, cards []*gpu.Device) (*Worker, error) {
 	})
 	var err error
 	w.session, err = h.machine.meter.Begin(h.machine.sampled(cards), sample.Setting{
-		Alone:   func() bool { return !w.company.Load() && h.Alone() },
-		Publish: w.publish,
-		Pooled:  h.seat != nil,
+		Alone:     func() bool { return !w.company.Load() && h.Alone() },
+		Publish:   w.publish,
+		Resizable: true,
+		Pooled:    h.seat != nil,
 	})
 	if err != nil {
 		return nil, err

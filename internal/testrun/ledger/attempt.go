@@ -70,7 +70,7 @@ func (w *waiter) attemptDuring(v *visit, readings map[string]reading, last bool)
 
 // join reads the entries, and adds this one to them.
 func (w *waiter) join(v *visit) error {
-	w.copyPublished(v.now)
+	w.copyPublished(w.entry)
 	if w.files.entry != nil && w.entry.Ticket > 0 { // It may have been deleted or damaged.
 		if _, err := w.files.save(v.folder, w.entry, &w.inbox); err != nil {
 			return err
@@ -79,6 +79,7 @@ func (w *waiter) join(v *visit) error {
 	if err := v.scan(); err != nil {
 		return err
 	}
+	w.ledger.copyOwnPublished(v.entries)
 	if w.entry.Waiting() && !w.resolved {
 		if w.entry.Ticket == 0 {
 			w.parent = enclosing(v.entries, w.ledger.Parent)

@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
 )
 
 // Lease is a hold on cards. Exchange, Resize and Release belong to one goroutine; the
@@ -23,7 +22,7 @@ type Lease struct {
 
 	mu      sync.Mutex
 	granted grant
-	usedMiB map[string]int64
+	used    map[string]use
 	self    Neighbour // what the neighbours should know of this lease
 	wanted  chan struct{}
 }
@@ -83,34 +82,6 @@ func (l *Lease) Alone() bool {
 	return g.wholeCards && len(l.inbox.known()) == g.earlierNeighbours
 }
 
-// Publish tells the ledger what the test uses on a card, so that this memory is not counted a second
-// time as another program's, and tells the neighbours if it is above the budget. A figure that is too
-// low only makes others wait; one that is too high can hide other memory. Publish does not block.
-func (l *Lease) Publish(uuid string, mib int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	h := l.granted.entry.Holding(uuid)
-	if last, known := l.usedMiB[uuid]; h != nil && plausible(mib) && (!known || last != mib) {
-		l.usedMiB[uuid] = mib
-		l.self.noteUse(mib, l.granted.entry.BudgetOn(h))
-		l.inbox.wake()
-	}
-}
-
-// copyPublished moves the published figures into the entry.
-func (l *Lease) copyPublished(now time.Time) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for uuid, mib := range l.usedMiB {
-		if h := l.entry.Holding(uuid); h != nil {
-			if mib > 0 && (h.UsedMiB == nil || mib > *h.UsedMiB) {
-				h.UsedAt = now
-			}
-			h.UsedMiB = &mib
-		}
-	}
-}
-
 // noteGrant makes the entry's present hold the one that the lease's methods describe.
 func (l *Lease) noteGrant(found map[string]Memory) {
 	g := grant{entry: *l.entry, lock: l.files.lock, found: found}
@@ -150,6 +121,7 @@ func (l *Lease) briefly(do func(*visit)) {
 // draining, so there is no need to wait for it. Release cannot fail, and a second call does nothing.
 func (l *Lease) Release() {
 	l.stopUpkeep()
+	l.ledger.leases.Delete(l.id)
 	if l.files.entry == nil {
 		return
 	}

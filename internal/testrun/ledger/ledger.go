@@ -28,6 +28,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 )
 
@@ -57,6 +58,10 @@ type Ledger struct {
 	Parent string
 	// Used lets requests be admitted on real memory as well as on budgets. It may be nil.
 	Used UsedFunc
+
+	leases   sync.Map // each *Lease that has been granted and not released, by ID
+	pollers  sync.Map // its keys are the *inbox of each waiter that sleeps between two polls
+	lastUsed sync.Map // the last reading of each card by watchForFalls, in MiB, by UUID
 }
 
 // Path returns the folder's absolute path.

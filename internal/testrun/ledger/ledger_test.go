@@ -252,6 +252,17 @@ func TestANestedLeaseThatOutlivesItsParentStillTakesMemory(t *testing.T) {
 	expect(t, "refused", h.try(h.Ledger, h.onA(15500)) == nil, true)
 }
 
+func TestAWaiterKnowsWhatItsOwnProcessHasPublishedBeforeThatIsWritten(t *testing.T) {
+	h := newHost(t)
+	staying, leaving := h.take(h.Ledger, h.onA(8000)), h.take(h.Ledger, h.onA(7000))
+	staying.stopUpkeep()
+	leaving.Release()
+	h.usedMiB.Store(6000)
+	expect(t, "refused while the memory may be draining", h.try(h.Ledger, h.onA(7000)) == nil, true)
+	staying.Publish("a", 6000)
+	h.take(h.Ledger, h.onA(7000))
+}
+
 func TestALostCardLeavesTheRequest(t *testing.T) {
 	h := newHost(t)
 	errLost := errors.New("fell off the bus")

@@ -77,7 +77,7 @@ func (l *Lease) markWanted() {
 func (l *Lease) announce(resized bool) {
 	saved := false
 	l.briefly(func(v *visit) {
-		l.copyPublished(v.now)
+		l.copyPublished(l.entry)
 		if _, err := l.files.save(v.folder, l.entry, &l.inbox); err != nil || v.scan() != nil {
 			return
 		}

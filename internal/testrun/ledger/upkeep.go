@@ -16,8 +16,7 @@ const fallPause = 20 * time.Millisecond
 // again at the next heartbeat.
 type upkeep struct {
 	*Lease
-	reportedMiB int64            // the overrun that the neighbours know of
-	lastUsed    map[string]int64 // the last reading of each card
+	reportedMiB int64 // the overrun that the neighbours know of
 }
 
 func (l *Lease) startUpkeep() {
@@ -27,7 +26,9 @@ func (l *Lease) startUpkeep() {
 		cancel()
 		running.Wait()
 	}
-	running.Go(func() { (&upkeep{Lease: l, lastUsed: map[string]int64{}}).run(ctx) })
+	l.ledger.leases.Store(l.id, l)
+	l.ledger.lastUsed.Clear() // The accounts may have had other readings since.
+	running.Go(func() { (&upkeep{Lease: l}).run(ctx) })
 }
 
 func (l *Lease) stopUpkeep() {
@@ -70,7 +71,7 @@ func (u *upkeep) refresh(ctx context.Context) bool {
 		return false
 	}
 	defer v.end()
-	u.copyPublished(v.now)
+	u.copyPublished(u.entry)
 	created, err := u.files.save(v.folder, u.entry, &u.inbox)
 	if err != nil {
 		return false
@@ -109,7 +110,8 @@ func (u *upkeep) unattributed() bool {
 		slices.ContainsFunc(e.Held, func(h Holding) bool { return h.UsedMiB == nil })
 }
 
-// watchForFalls passes every change in the cards' memory on to their accounts.
+// watchForFalls passes every change in the cards' memory on to their accounts. Of the leases of
+// one process, only the first to see a change does so.
 func (u *upkeep) watchForFalls(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, heartbeat) // A slow driver must not stop the heartbeat.
 	defer cancel()
@@ -117,7 +119,10 @@ func (u *upkeep) watchForFalls(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	maps.DeleteFunc(readings, func(uuid string, r reading) bool { return r.usedMiB == u.lastUsed[uuid] })
+	maps.DeleteFunc(readings, func(uuid string, r reading) bool {
+		last, _ := u.ledger.lastUsed.Swap(uuid, r.usedMiB)
+		return last == r.usedMiB
+	})
 	if len(readings) == 0 {
 		return
 	}
@@ -127,7 +132,7 @@ func (u *upkeep) watchForFalls(ctx context.Context) {
 	}
 	defer v.end()
 	for uuid, r := range readings {
-		if u.lastUsed[uuid] = r.usedMiB; v.accounts[uuid] != nil {
+		if v.accounts[uuid] != nil {
 			v.accounts[uuid].noteFall(r)
 		}
 	}

@@ -61,7 +61,7 @@ func (l *Lease) Exchange(ctx context.Context, request Request, wait Wait) (err e
 		return err
 	}
 	l.mu.Lock()
-	l.usedMiB, l.granted = map[string]int64{}, grant{}
+	l.used, l.granted = map[string]use{}, grant{}
 	l.mu.Unlock()
 	if err := (&waiter{Lease: l, Wait: wait, request: request}).run(ctx); err != nil {
 		return err
@@ -170,6 +170,10 @@ func (w *waiter) sleep(ctx context.Context, o outcome) error {
 	}
 	if w.Notice != nil {
 		pause = min(pause, w.nextNotice-waited)
+	}
+	if o.poller == "" {
+		w.ledger.pollers.Store(&w.inbox, nil)
+		defer w.ledger.pollers.Delete(&w.inbox)
 	}
 	due, beats, path := time.After(pause), time.Tick(heartbeat), w.ledger.Path()
 	for {

@@ -16,6 +16,8 @@ type gauge struct {
 	card     Card
 	reader   *reader
 	begun    time.Time
+	// publishedMiB is guarded by reader.publishing.
+	publishedMiB int64
 
 	mu    sync.Mutex
 	tally // guarded by mu
@@ -63,8 +65,8 @@ func (g *gauge) noteError(err error) {
 // noteMemory takes a reading that was made after a time, unless it may be from before the test.
 func (g *gauge) noteMemory(usedMiB int64, after time.Time) {
 	g.update(func(t *tally) {
-		if !after.Before(g.begun) && t.addMemory(usedMiB) {
-			g.publish()
+		if !after.Before(g.begun) {
+			t.addMemory(usedMiB)
 		}
 	})
 }
@@ -86,14 +88,5 @@ func (g *gauge) noteList(l list) {
 		if t.listed && !t.blind {
 			g.session.meter.proven.Store(true)
 		}
-		g.publish()
 	})
-}
-
-// publish passes on the least that the test holds, once the lists are known to work. The caller holds g.mu.
-func (g *gauge) publish() {
-	s := g.session
-	if s.setting.Publish != nil && !s.closed.Load() && g.lists > 0 && !g.blind && s.meter.proven.Load() {
-		s.setting.Publish(g.position, g.surelyHeld())
-	}
 }

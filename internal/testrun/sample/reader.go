@@ -41,6 +41,8 @@ type reader struct {
 	seen    memoryLog
 	heard   time.Time // when this reader last had a reading
 
+	publishing sync.Mutex // keeps the published figures in order
+
 	mu      sync.Mutex
 	gauges  []*gauge
 	usedMiB int64
@@ -162,6 +164,7 @@ func (r *reader) deliver(after time.Time, readings ...int64) {
 		r.usedMiB = usedMiB
 		r.mu.Unlock()
 		if changed {
+			r.publish()
 			r.wantList()
 		}
 	}
@@ -230,4 +233,5 @@ func (r *reader) deliverList(l list) {
 	}
 	r.mu.Unlock()
 	r.each(func(g *gauge) { g.noteList(l) })
+	r.publish()
 }

@@ -21,9 +21,12 @@ type Setting struct {
 	// Alone reports whether no other test has been on the cards so far. It is nil for a test that
 	// holds no lease on them.
 	Alone func() bool
-	// Publish, if set, is told the least that the test holds now on a card, by its position. It must
-	// not block.
+	// Publish, if set, is told what the test holds on a card, by its position. The figures of a meter's
+	// tests add up to the least that they hold together. It must not block.
 	Publish func(card int, mib int64)
+	// Resizable says that the budget may shrink during the session. Every fall is then taken off this
+	// test's own figure, or memory that it has freed would look like an overrun.
+	Resizable bool
 	// Pooled says that the neighbours are tests of this meter too, and that the test has no history. The
 	// end of its run may then wait a moment for a turn to read a list.
 	Pooled bool
@@ -86,6 +89,7 @@ func (s *Session) Close() {
 	if !s.closed.Swap(true) {
 		for _, g := range s.gauges {
 			s.meter.unsubscribe(g.reader, g)
+			g.reader.publish() // A fall that was taken off this test's figure may have been another's.
 		}
 	}
 }

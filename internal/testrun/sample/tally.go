@@ -50,16 +50,15 @@ func newTally(capacity, used int64) tally {
 // longestTrace bounds the memory that a run without steady lists takes.
 const longestTrace = 1024
 
-func (t *tally) addMemory(used int64) (changed bool) {
+func (t *tally) addMemory(used int64) {
 	if used == t.last {
-		return false
+		return
 	}
 	t.last, t.low, t.high = used, min(t.low, used), max(t.high, used)
 	if len(t.trace) >= longestTrace {
 		t.trace = []int64{0, slices.Max(t.trace), 0} // This gives bounds that are no tighter than the full trace's.
 	}
 	t.trace = append(t.trace, used)
-	return true
 }
 
 func (t *tally) addList(l list, byOwner map[int]int64) {
