@@ -1,8 +1,12 @@
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from project import Project
+
+# A shell starts a background job with Ctrl-C ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

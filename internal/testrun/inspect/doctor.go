@@ -17,6 +17,7 @@ import (
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/size"
+	"github.com/gpuci/gpuci/internal/testrun/bazel"
 	"github.com/gpuci/gpuci/internal/testrun/execute"
 	"github.com/gpuci/gpuci/internal/testrun/ledger"
 	"github.com/gpuci/gpuci/internal/testrun/sample"
@@ -201,7 +202,7 @@ func (c *checkup) environment() {
 
 func (c *checkup) bazel() {
 	here, _ := os.Getwd()
-	workspace := workspaceRoot(cmp.Or(os.Getenv("BUILD_WORKING_DIRECTORY"), here))
+	workspace := bazel.WorkspaceRoot(cmp.Or(os.Getenv("BUILD_WORKING_DIRECTORY"), here))
 	if workspace == "" {
 		return
 	}

@@ -2,27 +2,12 @@ package inspect
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/gpuci/gpuci/internal/document"
 )
-
-// workspaceRoot returns the Bazel workspace that holds a folder, or "".
-func workspaceRoot(folder string) string {
-	for ; ; folder = filepath.Dir(folder) {
-		for _, name := range []string{"MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel", "REPO.bazel"} {
-			if info, err := os.Stat(filepath.Join(folder, name)); err == nil && !info.IsDir() {
-				return folder
-			}
-		}
-		if folder == filepath.Dir(folder) {
-			return ""
-		}
-	}
-}
 
 // bazelrcTraps names the lines that defeat sharing, in rc files and in those that they import.
 func bazelrcTraps(workspace string, files []string) []string {
