@@ -1,7 +1,6 @@
 """Checks what examples/real/run produced.
 
 verify.py verdicts OWN.xml GPUCI.xml    the two JUnit files have the same tests and verdicts
-verify.py results OWN.xml GPUCI.xml     the same for gpuci's own file, which lists only collected tests
 verify.py peaks PROFILE.json COUNT      the profile has that many tests, each with the peak in its name
 """
 
@@ -25,27 +24,21 @@ def dotted_name(case: ElementTree.Element) -> str:
     return ".".join([path.removesuffix(".py").replace("/", "."), *names]) + bracket + parameters
 
 
-def read_verdicts(path: str, only_collected: bool) -> Counter[tuple[str, str]]:
+def read_verdicts(path: str) -> Counter[tuple[str, str]]:
     """Counts each pair of a test and its verdict, so that a test that ran twice shows."""
     verdicts: Counter[tuple[str, str]] = Counter()
     for case in ElementTree.parse(path).iter("testcase"):
-        if only_collected and not case.get("classname"):  # A whole module was skipped.
-            continue
         outcomes = [child.tag for child in case if child.tag in ("failure", "error", "skipped")]
         verdicts[dotted_name(case), "+".join(outcomes) or "passed"] += 1
     return verdicts
 
 
-def compare_verdicts(own_path: str, gpuci_path: str, only_collected: bool = False) -> list[str]:
-    own, gpuci = read_verdicts(own_path, only_collected), read_verdicts(gpuci_path, only_collected)
+def compare_verdicts(own_path: str, gpuci_path: str) -> list[str]:
+    own, gpuci = read_verdicts(own_path), read_verdicts(gpuci_path)
     problems = [] if any(verdict == "passed" for _, verdict in own) else ["no test passes under pytest alone"]
     problems += [f"only under pytest alone: {test} {verdict}" for test, verdict in own - gpuci]
     problems += [f"only under gpuci: {test} {verdict}" for test, verdict in gpuci - own]
     return problems
-
-
-def compare_results(own_path: str, gpuci_path: str) -> list[str]:
-    return compare_verdicts(own_path, gpuci_path, only_collected=True)
 
 
 def compare_peaks(path: str, count: str) -> list[str]:
@@ -61,5 +54,5 @@ def compare_peaks(path: str, count: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    check = {"verdicts": compare_verdicts, "results": compare_results, "peaks": compare_peaks}[sys.argv[1]]
+    check = {"verdicts": compare_verdicts, "peaks": compare_peaks}[sys.argv[1]]
     sys.exit("\n".join(check(sys.argv[2], sys.argv[3])) or 0)

@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -37,20 +38,15 @@ def project(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 def run(*argv: str, status: int = 0, console: bool = False) -> str:
-    result = subprocess.run(
-        argv,
-        input="",
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-        timeout=300,
-        check=False,
-        creationflags=NO_WINDOW if console else 0,
-    )
-    print(">", *argv, "\n" + result.stdout)
+    # Output goes to a file, so that nothing which outlives the command can keep the test waiting.
+    with tempfile.TemporaryFile() as log:
+        flags = NO_WINDOW if console else 0
+        result = subprocess.run(argv, input=b"", stdout=log, stderr=log, timeout=300, check=False, creationflags=flags)
+        log.seek(0)
+        output = log.read().decode(errors="replace").replace("\r\n", "\n")
+    print(">", *argv, "\n" + output)
     assert result.returncode == status
-    return result.stdout
+    return output
 
 
 def write_commands(commands: dict[str, str]) -> None:
@@ -158,7 +154,8 @@ def test_a_test_that_is_killed_has_not_passed() -> None:
 
 
 def test_ctrl_c_ends_a_run_with_its_results_written() -> None:
-    write_commands({"hangs": "echo.>started& " + allocate(100, seconds=600)})
+    # Python itself makes the file, since Wine can lose track of a process that is interrupted as it starts.
+    write_commands({"hangs": f"{PYTHON} -c \"import time; open('started', 'w').close(); time.sleep(600)\""})
     interrupt = [sys.executable, str(HERE / "interrupt.py"), "started"]
     run(*interrupt, "gpuci", "test", "--commands", "tests.txt", status=3, console=True)
     assert results()["hangs"]["verdict"] == "canceled"
