@@ -24,7 +24,7 @@ const (
 )
 
 // BenchmarkBazel prints, as Markdown, how near the bound `bazel test` comes with generated tags and
-// through the gate. It learns the suite once, and takes about five minutes.
+// through the gate. It learns the suite once, and takes about six minutes.
 func BenchmarkBazel(b *testing.B) {
 	tests, random := synthetic.Suite(1, 100), rand.New(rand.NewPCG(1, 1))
 	for i := range tests {
@@ -47,10 +47,11 @@ func BenchmarkBazel(b *testing.B) {
 		s.declare("script_test(")
 		if version == "7" {
 			row("the gate, first run, empty cache", s.time(s.gate))
+			row("the gate, second run", s.time(s.gate))
 		}
 		row("the gate", s.time(s.gate))
 
-		s.Run(s.gpuci, "profile", "merge", "bazel-testlogs").Want(0)
+		s.Run(s.gpuci, "profile", "export", "--cache", s.cache).Want(0)
 		s.Run(s.gpuci, "rules", "--output", "gpu_rules.bzl").Want(0)
 		s.DeclareCapacity(s.wrapper)
 		s.declare("gpu_test(script_test, ")
