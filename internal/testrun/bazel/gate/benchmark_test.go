@@ -46,16 +46,16 @@ func BenchmarkBazel(b *testing.B) {
 		s.Workspace = bazeltest.NewWith(b, m, version)
 		s.declare("script_test(")
 		if version == "7" {
-			row("the gate, first run, empty cache", s.time(s.gate))
-			row("the gate, second run", s.time(s.gate))
+			row("the gate, first run, empty cache", s.time(s.gate, true))
+			row("the gate, second run", s.time(s.gate, false))
 		}
-		row("the gate", s.time(s.gate))
+		row("the gate", s.time(s.gate, false))
 
 		s.Run(s.gpuci, "profile", "export", "--cache", s.cache).Want(0)
 		s.Run(s.gpuci, "rules", "--output", "gpu_rules.bzl").Want(0)
 		s.DeclareCapacity(s.wrapper)
 		s.declare("gpu_test(script_test, ")
-		row("generated tags", s.time(func(string) *exec.Cmd { return s.TestCommand("//s:all", "--run_under="+s.wrapper) }))
+		row("generated tags", s.time(func(string) *exec.Cmd { return s.TestCommand("//s:all", "--run_under="+s.wrapper) }, false))
 		s.Run(s.Bazel, "shutdown").Want(0)
 	}
 }
@@ -90,7 +90,8 @@ func (s *timedSuite) gate(cache string) *exec.Cmd {
 }
 
 // time returns the seconds of a command on a warm server, with everything built and no result cached.
-func (s *timedSuite) time(command func(cache string) *exec.Cmd) float64 {
+// Only a first run may have tests that fail while sharing and then pass alone.
+func (s *timedSuite) time(command func(cache string) *exec.Cmd, first bool) float64 {
 	if !s.warm {
 		s.Run("touch", s.m.Dir+"/warming").Want(0)
 		if output, err := command(s.b.TempDir()).CombinedOutput(); err != nil {
@@ -105,7 +106,11 @@ func (s *timedSuite) time(command func(cache string) *exec.Cmd) float64 {
 	start := time.Now()
 	output, err := command(s.cache).CombinedOutput()
 	seconds := time.Since(start).Seconds()
-	if want := fmt.Sprintf("Executed %d out of %[1]d tests: %[1]d tests pass", len(s.tests)); err != nil || !strings.Contains(string(output), want) {
+	want := fmt.Sprintf("Executed %d out of %[1]d tests: %[1]d tests pass", len(s.tests))
+	if first {
+		want = fmt.Sprintf("\n%d passed", len(s.tests))
+	}
+	if err != nil || !strings.Contains(string(output), want) {
 		s.b.Errorf("not every test ran and passed (%v):\n%s", err, output)
 	}
 	return seconds
