@@ -111,7 +111,8 @@ class Controller:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._close()
-        if self._fault and not self._error:
+        # After Ctrl-C the engine may call the interruption a fault, but pytest's status for it stands.
+        if self._fault and not self._error and session.exitstatus != pytest.ExitCode.INTERRUPTED:
             bad_input = isinstance(self._fault, pytest.UsageError)
             session.exitstatus = pytest.ExitCode.USAGE_ERROR if bad_input else pytest.ExitCode.INTERNAL_ERROR
 
