@@ -33,6 +33,6 @@ wheel = rule(
         "_metadata": attr.label(default = "//python:metadata"),
         "_plugin": attr.label(default = "//python:plugin"),
         # Host and target are the same machine; "exec" would build Go's standard library again.
-        "_tool": attr.label(default = "//bazel/release/wheel", executable = True, cfg = "target"),
+        "_tool": attr.label(default = "//bazel/release/pack", executable = True, cfg = "target"),
     },
 )
