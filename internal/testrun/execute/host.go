@@ -123,7 +123,7 @@ func (h *Host) Survey(ctx context.Context) (*ledger.Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h.ledger.Survey(ctx, ledgerCards(cards))
+	return h.ledger.Survey(ctx, ledgerCandidates(cards))
 }
 
 // Reserve holds whole cards for work that is not a test. It needs no NVML, and does not wait for
@@ -132,9 +132,9 @@ func (h *Host) Reserve(ctx context.Context, name string, uuids []string, notify 
 	request := ledger.Request{Name: name}
 	known, _ := h.UsableCards()
 	for _, uuid := range uuids {
-		card := ledger.Card{UUID: uuid, Label: uuid}
+		card := ledger.Candidate{UUID: uuid, Label: uuid}
 		if found := withUUIDs(known, uuid); len(found) > 0 {
-			card = ledgerCards(found)[0]
+			card = ledgerCandidates(found)[0]
 		}
 		request.Cards = append(request.Cards, card)
 	}
@@ -189,10 +189,10 @@ func withUUIDs(cards []*gpu.Device, uuids ...string) []*gpu.Device {
 	return found
 }
 
-func ledgerCards(cards []*gpu.Device) []ledger.Card {
-	converted := make([]ledger.Card, len(cards))
+func ledgerCandidates(cards []*gpu.Device) []ledger.Candidate {
+	converted := make([]ledger.Candidate, len(cards))
 	for i, card := range cards {
-		converted[i] = ledger.Card{UUID: card.MemoryID(), Label: "GPU " + strconv.Itoa(card.Index), CapacityMiB: card.CapacityMiB}
+		converted[i] = ledger.Candidate{UUID: card.MemoryID(), Label: "GPU " + strconv.Itoa(card.Index), CapacityMiB: card.CapacityMiB}
 	}
 	return converted
 }

@@ -147,8 +147,8 @@ func memoryIDs(cards []*gpu.Device) []string {
 
 // sampled returns the cards for reading. When one of them fails, its error names it, and no later
 // test is given it.
-func (m *machine) sampled(cards []*gpu.Device) []sample.Card {
-	sampled := make([]sample.Card, len(cards))
+func (m *machine) sampled(cards []*gpu.Device) []sample.Source {
+	sampled := make([]sample.Source, len(cards))
 	for i, card := range cards {
 		sampled[i] = sampledCard{card, m}
 	}

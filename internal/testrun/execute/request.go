@@ -50,7 +50,7 @@ func (h *Host) request(m *machine, test *Test) (ledger.Request, error) {
 	if h.keepsAny() {
 		request.ResidentMiB = math.MaxInt32 // A fixture's memory stays until its tests have run.
 	}
-	request.Cards, request.Count = ledgerCards(cards), count
+	request.Cards, request.Count = ledgerCandidates(cards), count
 	return request, nil
 }
 

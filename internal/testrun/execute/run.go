@@ -99,7 +99,7 @@ func (r *run) retryAlone(ctx context.Context) (bool, error) {
 	}
 	// No card smaller than those on which it has just failed.
 	smallest := smallestCapacity(r.cards)
-	r.request.Cards = slices.DeleteFunc(r.request.Cards, func(c ledger.Card) bool { return c.CapacityMiB < smallest })
+	r.request.Cards = slices.DeleteFunc(r.request.Cards, func(c ledger.Candidate) bool { return c.CapacityMiB < smallest })
 	if len(r.result.Last().Neighbours) > 0 { // The retry waits for those, but not for a resident that leaves room for it.
 		r.request.PeakMiB = max(r.request.PeakMiB, r.request.BudgetMiB)
 	}

@@ -157,7 +157,7 @@ func (c *checkup) measurement(card *gpu.Device, version string) error {
 // ledger takes a lease on a card that does not exist, which tries everything but disturbs nobody.
 func (c *checkup) ledger(ctx context.Context, l *ledger.Ledger) {
 	path := l.Path()
-	held, err := l.Acquire(ctx, ledger.Request{Name: "doctor", Cards: []ledger.Card{{UUID: "doctor"}}}, ledger.Wait{Limit: lockLimit})
+	held, err := l.Acquire(ctx, ledger.Request{Name: "doctor", Cards: []ledger.Candidate{{UUID: "doctor"}}}, ledger.Wait{Limit: lockLimit})
 	if err != nil {
 		c.fail("ledger", err)
 		return

@@ -177,7 +177,9 @@ func (e *Entry) accept(made offer, chosen []string, now time.Time) {
 		rooms = slices.Clone(made.rooms)
 	}
 	if e.BudgetsMiB == nil {
-		position := func(r *room) int { return slices.IndexFunc(e.Cards, func(c Card) bool { return c.UUID == r.UUID }) }
+		position := func(r *room) int {
+			return slices.IndexFunc(e.Cards, func(c Candidate) bool { return c.UUID == r.UUID })
+		}
 		slices.SortFunc(rooms, func(a, b *room) int { return position(a) - position(b) })
 	}
 	for _, r := range rooms {

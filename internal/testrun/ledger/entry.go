@@ -84,8 +84,8 @@ func (e *Entry) reservedMiB(h *Holding) int64 {
 	return mib
 }
 
-func (e *Entry) heldCards() []Card {
-	return slices.DeleteFunc(slices.Clone(e.Cards), func(c Card) bool { return e.Holding(c.UUID) == nil })
+func (e *Entry) heldCards() []Candidate {
+	return slices.DeleteFunc(slices.Clone(e.Cards), func(c Candidate) bool { return e.Holding(c.UUID) == nil })
 }
 
 // queued reports whether the entry waits for cards or for more of them.
@@ -114,7 +114,7 @@ func (e *Entry) valid() bool {
 	}
 	return e.Ticket > 0 && e.Count > 0 && e.Count <= len(e.Cards) &&
 		len(e.budgets()) == e.Count && plausible(e.BudgetMiB) && plausible(e.BudgetsMiB...) &&
-		!slices.ContainsFunc(e.Cards, func(c Card) bool { return !plausible(c.CapacityMiB) }) &&
+		!slices.ContainsFunc(e.Cards, func(c Candidate) bool { return !plausible(c.CapacityMiB) }) &&
 		!slices.ContainsFunc(e.Held, func(h Holding) bool {
 			return !e.MayUse(h.UUID) || !plausible(h.BudgetMiB) || h.UsedMiB != nil && !plausible(*h.UsedMiB)
 		})

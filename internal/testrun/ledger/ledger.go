@@ -114,7 +114,7 @@ type Survey struct {
 }
 
 // Survey reads the ledger, and the memory of some cards.
-func (l *Ledger) Survey(ctx context.Context, cards []Card) (*Survey, error) {
+func (l *Ledger) Survey(ctx context.Context, cards []Candidate) (*Survey, error) {
 	survey, settled, err := l.survey(ctx, cards)
 	if err == nil && !settled {
 		survey, _, err = l.survey(ctx, cards)
@@ -123,7 +123,7 @@ func (l *Ledger) Survey(ctx context.Context, cards []Card) (*Survey, error) {
 }
 
 // survey reports whether its readings were taken after every lease that it found ended.
-func (l *Ledger) survey(ctx context.Context, cards []Card) (survey *Survey, settled bool, err error) {
+func (l *Ledger) survey(ctx context.Context, cards []Candidate) (survey *Survey, settled bool, err error) {
 	readings, err := l.read(ctx, cards)
 	if err != nil {
 		return nil, false, err
@@ -161,7 +161,7 @@ func (e *cardError) Unwrap() error { return e.error }
 
 // read takes a reading of each card that reports its memory. A card may fail once. The end of the
 // context does not wait for a driver that hangs.
-func (l *Ledger) read(ctx context.Context, cards []Card) (map[string]reading, error) {
+func (l *Ledger) read(ctx context.Context, cards []Candidate) (map[string]reading, error) {
 	if l.Used == nil {
 		return nil, nil
 	}

@@ -23,7 +23,7 @@ func TestConcurrentRequestsAndDeaths(t *testing.T) {
 		workers, rounds = 5, 4
 	}
 	ledger := &Ledger{Folder: t.TempDir()}
-	cards := []Card{{UUID: "a", CapacityMiB: capacity}, {UUID: "b", CapacityMiB: capacity}, {UUID: "c", CapacityMiB: capacity}}
+	cards := []Candidate{{UUID: "a", CapacityMiB: capacity}, {UUID: "b", CapacityMiB: capacity}, {UUID: "c", CapacityMiB: capacity}}
 	var mu sync.Mutex
 	given := map[string]int64{}
 	add := func(uuids []string, mib int64) {
@@ -74,7 +74,7 @@ func TestConcurrentRequestsAndDeaths(t *testing.T) {
 
 func TestAWaitEndsWithItsContextAndLeavesNothing(t *testing.T) {
 	ledger := &Ledger{Folder: t.TempDir()}
-	request := Request{Cards: []Card{{UUID: "a"}}}
+	request := Request{Cards: []Candidate{{UUID: "a"}}}
 	held, err := ledger.Acquire(t.Context(), request, Wait{})
 	if err != nil {
 		t.Fatal(err)
@@ -113,13 +113,13 @@ func keepBreakingTheLock(ledger *Ledger, stop <-chan struct{}) {
 type host struct {
 	*Ledger
 	t       *testing.T
-	cards   []Card
+	cards   []Candidate
 	usedMiB atomic.Int64
 }
 
 func newHost(t *testing.T) *host {
 	t.Parallel()
-	h := &host{t: t, cards: []Card{{UUID: "a", CapacityMiB: 16000}, {UUID: "b", CapacityMiB: 16000}}}
+	h := &host{t: t, cards: []Candidate{{UUID: "a", CapacityMiB: 16000}, {UUID: "b", CapacityMiB: 16000}}}
 	h.Ledger = &Ledger{Folder: t.TempDir(), Used: func(string) (int64, error) { return h.usedMiB.Load(), nil }}
 	return h
 }

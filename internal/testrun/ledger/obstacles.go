@@ -18,7 +18,7 @@ func (p *plan) obstacles(e *Entry) string {
 		}
 	}
 	for _, other := range p.entries {
-		if other.queued() && other.Ticket < e.Ticket && slices.ContainsFunc(e.Cards, func(c Card) bool { return other.MayUse(c.UUID) }) {
+		if other.queued() && other.Ticket < e.Ticket && slices.ContainsFunc(e.Cards, func(c Candidate) bool { return other.MayUse(c.UUID) }) {
 			ahead = append(ahead, phrase.Printable(other.Name))
 		}
 	}
@@ -35,7 +35,7 @@ func (p *plan) obstacles(e *Entry) string {
 	return strings.Join(parts, "; ")
 }
 
-func (p *plan) occupants(card Card, waiter *Entry) (parts []string) {
+func (p *plan) occupants(card Candidate, waiter *Entry) (parts []string) {
 	var holders []string
 	for _, e := range p.entries {
 		if h := e.Holding(card.UUID); h != nil && e != waiter {

@@ -106,7 +106,7 @@ func (x *trial) moveStranger() {
 	if x.strangers[card.UUID] > 0 {
 		x.strangers[card.UUID] = 0
 	} else if x.reservedMiB(card, anyJob) == 0 && x.unfreedMiB(card.UUID) == 0 {
-		x.accounts.update(x.entries(), x.read([]Card{card}), x.now)
+		x.accounts.update(x.entries(), x.read([]Candidate{card}), x.now)
 		x.strangers[card.UUID] = x.budget(card.CapacityMiB)
 	}
 	x.log("a stranger has %d MiB of %s", x.strangers[card.UUID], card.Label)
@@ -154,8 +154,8 @@ func TestNoCardIsOvercommittedAndEverybodyIsServed(t *testing.T) {
 
 // roomFor returns the waiter's cards that truly have room for a budget, beside the strangers and the
 // holders that pass a check.
-func (x *trial) roomFor(j *job, mib int64, stays func(*job) bool) []Card {
-	return slices.DeleteFunc(slices.Clone(j.Cards), func(card Card) bool {
+func (x *trial) roomFor(j *job, mib int64, stays func(*job) bool) []Candidate {
+	return slices.DeleteFunc(slices.Clone(j.Cards), func(card Candidate) bool {
 		reserved, stranger := x.reservedMiB(card, stays), x.strangers[card.UUID]
 		if j.exclusive() {
 			return reserved > 0 || stranger > card.CapacityMiB/2
@@ -176,7 +176,7 @@ func TestNoCardIsIdleBesideAWaiterThatDelaysNobody(t *testing.T) {
 			if j.stopped || !j.queued() {
 				continue
 			}
-			free := slices.DeleteFunc(x.roomFor(j, j.BudgetMiB, anyJob), func(card Card) bool {
+			free := slices.DeleteFunc(x.roomFor(j, j.BudgetMiB, anyJob), func(card Candidate) bool {
 				// With no process list, a stranger that has left stays hidden behind the holders.
 				return claimed[card.UUID] || !x.listed && x.reservedMiB(card, anyJob) > 0
 			})

@@ -70,7 +70,7 @@ func waitersAndHolders(all []*Entry, parent string, now time.Time) []*Entry {
 	return slices.DeleteFunc(slices.Clone(all), func(e *Entry) bool { return e.Parent != parent || e.Waiting() && e.Suspended(now) })
 }
 
-func (p *plan) room(card Card) *room {
+func (p *plan) room(card Candidate) *room {
 	if p.rooms[card.UUID] == nil {
 		p.rooms[card.UUID] = newRoom(card, p.entries, p.accounts[card.UUID].memory(), p.now)
 	}
@@ -186,7 +186,7 @@ func (p *plan) poller(e *Entry) *Entry {
 	position, _ := slices.BinarySearchFunc(p.entries, e, byTicket)
 	for _, other := range slices.Backward(p.entries[:position]) {
 		reliable := e.Version == 0 || other.Version > 0 && (e.BudgetsOnly || !other.BudgetsOnly)
-		if other.Waiting() && reliable && !slices.ContainsFunc(e.Cards, func(c Card) bool { return !other.MayUse(c.UUID) }) {
+		if other.Waiting() && reliable && !slices.ContainsFunc(e.Cards, func(c Candidate) bool { return !other.MayUse(c.UUID) }) {
 			return other
 		}
 	}

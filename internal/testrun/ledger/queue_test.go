@@ -218,7 +218,7 @@ func TestLateMemoryCannotHideBehindAHolderWhoseUseIsUnknown(t *testing.T) {
 }
 
 func TestFreeMemoryBesideOneHolder(t *testing.T) {
-	card, now := Card{UUID: "a", CapacityMiB: 16000}, time.Unix(1e9, 0)
+	card, now := Candidate{UUID: "a", CapacityMiB: 16000}, time.Unix(1e9, 0)
 	for name, c := range map[string]struct {
 		used            *int64
 		before, reading int64
@@ -234,7 +234,7 @@ func TestFreeMemoryBesideOneHolder(t *testing.T) {
 	} {
 		known := accounts{}
 		known.update(nil, map[string]reading{"a": {c.before, now}}, now)
-		holders := []*Entry{{ID: "h", Request: Request{Cards: []Card{card}, BudgetMiB: 4000}, Held: []Holding{{UUID: "a", UsedMiB: c.used}}}}
+		holders := []*Entry{{ID: "h", Request: Request{Cards: []Candidate{card}, BudgetMiB: 4000}, Held: []Holding{{UUID: "a", UsedMiB: c.used}}}}
 		known.update(holders, map[string]reading{"a": {c.reading, now}}, now)
 		expect(t, name, newPlan(holders, "", known, now).room(card).FreeMiB, c.free)
 	}

@@ -10,8 +10,9 @@ import (
 	"github.com/gpuci/gpuci/internal/size"
 )
 
-// Card is a card that a request may be given, as the ledger's files store it.
-type Card struct {
+// Candidate names a card that a request may be given. It is not an inventory.Card because the ledger's
+// files store it, and because its UUID is that of the card's memory, which MIG instances can share.
+type Candidate struct {
 	UUID        string `json:"uuid"`
 	Label       string `json:"label"`        // for messages, such as "GPU 0"
 	CapacityMiB int64  `json:"capacity_mib"` // 0 when unknown: such a card is only given whole
@@ -19,10 +20,10 @@ type Card struct {
 
 // Request asks for cards.
 type Request struct {
-	Name      string `json:"name"`
-	Cards     []Card `json:"cards"`                // the candidates, the preferred first
-	Count     int    `json:"count"`                // how many of them; 0 for all
-	BudgetMiB int64  `json:"budget_mib,omitempty"` // on each; 0 for whole cards
+	Name      string      `json:"name"`
+	Cards     []Candidate `json:"cards"`                // the candidates, the preferred first
+	Count     int         `json:"count"`                // how many of them; 0 for all
+	BudgetMiB int64       `json:"budget_mib,omitempty"` // on each; 0 for whole cards
 	// BudgetsMiB gives each card of the lease its own budget, in the order of Lease.Cards, and
 	// overrides Count and BudgetMiB. In the ledger BudgetMiB is then the largest, which is what a
 	// release that does not know this field counts on every card.
@@ -50,8 +51,8 @@ const (
 // MayUse reports whether a card is one of the request's candidates.
 func (r *Request) MayUse(uuid string) bool { return r.card(uuid) != nil }
 
-func (r *Request) card(uuid string) *Card {
-	if i := slices.IndexFunc(r.Cards, func(c Card) bool { return c.UUID == uuid }); i >= 0 {
+func (r *Request) card(uuid string) *Candidate {
+	if i := slices.IndexFunc(r.Cards, func(c Candidate) bool { return c.UUID == uuid }); i >= 0 {
 		return &r.Cards[i]
 	}
 	return nil
@@ -108,7 +109,7 @@ func (r *Request) normalized() (Request, error) {
 			return n, n.tooLarge()
 		}
 	}
-	n.Cards = slices.DeleteFunc(slices.Clone(n.Cards), func(c Card) bool { return c.CapacityMiB < slices.Min(budgets) })
+	n.Cards = slices.DeleteFunc(slices.Clone(n.Cards), func(c Candidate) bool { return c.CapacityMiB < slices.Min(budgets) })
 	if len(n.Name) > maxName {
 		n.Name = strings.ToValidUTF8(n.Name[:maxName], "") + "..."
 	}
@@ -124,7 +125,7 @@ func (r *Request) tooLarge() error {
 }
 
 // largestFirst returns the cards' capacities in descending order.
-func largestFirst(cards []Card) []int64 {
+func largestFirst(cards []Candidate) []int64 {
 	capacities := make([]int64, len(cards))
 	for i, card := range cards {
 		capacities[i] = card.CapacityMiB

@@ -103,7 +103,7 @@ func (e *Entry) budgetsFor(to Size) (budgets []int64, grows bool, err error) {
 	}
 	for i, mib := range budgets {
 		h := &e.Held[i]
-		alone := Request{Cards: []Card{*e.card(h.UUID)}, BudgetsMiB: []int64{mib}}
+		alone := Request{Cards: []Candidate{*e.card(h.UUID)}, BudgetsMiB: []int64{mib}}
 		if _, err := alone.normalized(); err != nil {
 			return nil, false, err
 		}

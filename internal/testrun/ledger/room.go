@@ -9,7 +9,7 @@ import (
 
 // room is a card's state while a plan is made: who holds it, and which waiters have reserved it.
 type room struct {
-	Card
+	Candidate
 	Memory       // as it was before the plan made any offer
 	holders      []holder
 	reservations []reservation
@@ -45,8 +45,8 @@ type reservation struct {
 	start    time.Time
 }
 
-func newRoom(card Card, entries []*Entry, memory Memory, now time.Time) *room {
-	r := &room{Card: card, Memory: memory}
+func newRoom(card Candidate, entries []*Entry, memory Memory, now time.Time) *room {
+	r := &room{Candidate: card, Memory: memory}
 	for _, e := range entries {
 		if h := e.Holding(card.UUID); h != nil {
 			r.ReservedMiB += e.reservedMiB(h)

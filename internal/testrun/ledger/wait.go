@@ -126,7 +126,7 @@ func (w *waiter) readCards(ctx context.Context) (map[string]reading, error) {
 			return readings, err
 		}
 		w.request.Count = w.entry.Count // A request for all the cards must not shrink unnoticed.
-		w.request.Cards = slices.DeleteFunc(slices.Clone(w.request.Cards), func(c Card) bool { return c.UUID == lost.uuid })
+		w.request.Cards = slices.DeleteFunc(slices.Clone(w.request.Cards), func(c Candidate) bool { return c.UUID == lost.uuid })
 		if w.lostCard = true; w.resolve() != nil {
 			return nil, lost.error
 		}

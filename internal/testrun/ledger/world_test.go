@@ -12,7 +12,7 @@ const tick = 100 * time.Millisecond
 // world is a host without files or clocks. It runs the real accounts and plans, and keeps the truth
 // about the cards' memory apart from them.
 type world struct {
-	cards     []Card
+	cards     []Candidate
 	freeDelay time.Duration
 	// pick chooses which of several woken waiters gets the lock first.
 	pick func(n int) int
@@ -52,7 +52,7 @@ type unfreed struct {
 func newWorld(capacities ...int64) *world {
 	w := &world{now: time.Unix(1e9, 0), accounts: accounts{}, strangers: map[string]int64{}, pick: func(int) int { return 0 }}
 	for i, mib := range capacities {
-		w.cards = append(w.cards, Card{UUID: fmt.Sprint(i), Label: fmt.Sprint("GPU ", i), CapacityMiB: mib})
+		w.cards = append(w.cards, Candidate{UUID: fmt.Sprint(i), Label: fmt.Sprint("GPU ", i), CapacityMiB: mib})
 	}
 	return w
 }
@@ -108,7 +108,7 @@ func (w *world) unfreedMiB(uuid string) (mib int64) {
 }
 
 // reservedMiB adds up the true budgets on a card, of the jobs that pass a check.
-func (w *world) reservedMiB(card Card, check func(*job) bool) (mib int64) {
+func (w *world) reservedMiB(card Candidate, check func(*job) bool) (mib int64) {
 	for _, j := range w.jobs {
 		if h := j.Holding(card.UUID); h != nil && check(j) {
 			if mib += j.BudgetOn(h); j.exclusive() {
@@ -122,7 +122,7 @@ func (w *world) reservedMiB(card Card, check func(*job) bool) (mib int64) {
 func anyJob(*job) bool { return true }
 
 // read is the driver. Time passes a little, as it does between any two events.
-func (w *world) read(cards []Card) map[string]reading {
+func (w *world) read(cards []Candidate) map[string]reading {
 	w.now = w.now.Add(time.Microsecond)
 	readings := map[string]reading{}
 	for _, card := range cards {

@@ -108,7 +108,7 @@ func machineOf(records []*record.Record) Machine {
 func estimateOf(records []*record.Record, m Machine) Estimate {
 	machine := schedule.Machine{Jobs: math.MaxInt32}
 	for _, card := range m.Cards {
-		machine.Cards = append(machine.Cards, schedule.Card{MemoryMiB: card.CapacityMiB})
+		machine.Cards = append(machine.Cards, schedule.Capacity{MemoryMiB: card.CapacityMiB})
 	}
 	tasks := make([]schedule.Task, len(records))
 	for i, r := range records {

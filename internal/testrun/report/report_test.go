@@ -139,7 +139,7 @@ func TestStackNeverOverlapsNorOverflows(t *testing.T) {
 		tasks[i] = schedule.Task{Seconds: 0.1 + random.Float64(), Cards: 1, MemoryMiB: 1 + random.Int64N(400)}
 	}
 	var blocks []*block
-	for i, slot := range schedule.New(tasks, schedule.Machine{Cards: []schedule.Card{{MemoryMiB: 1000}}, Jobs: 32}).Slots {
+	for i, slot := range schedule.New(tasks, schedule.Machine{Cards: []schedule.Capacity{{MemoryMiB: 1000}}, Jobs: 32}).Slots {
 		blocks = append(blocks, &block{start: slot.Start, end: slot.End, amount: tasks[i].MemoryMiB})
 	}
 	if top := stack(blocks, 1000); top != 1000 {

@@ -26,7 +26,7 @@ var errNoCards = errors.New("the job has no GPU: the driver reports none, or CUD
 type cardSet struct {
 	real      []*gpu.Device // Empty for the cards of a dry run.
 	described []inventory.Card
-	planned   []schedule.Card
+	planned   []schedule.Capacity
 }
 
 // cardsFor returns the job's cards. A suite that needs none runs without a driver.
@@ -61,7 +61,7 @@ func jobCards(ctx context.Context, host *execute.Host) (set cardSet, err error) 
 	set.real, err = usableCards(ctx, host)
 	for _, card := range set.real {
 		set.described = append(set.described, card.Card)
-		set.planned = append(set.planned, schedule.Card{MemoryMiB: card.CapacityMiB, Alone: !host.Shareable(card), Integrated: card.Integrated})
+		set.planned = append(set.planned, schedule.Capacity{MemoryMiB: card.CapacityMiB, Alone: !host.Shareable(card), Integrated: card.Integrated})
 	}
 	return set, err
 }
@@ -120,7 +120,7 @@ func othersWait(ctx context.Context, host *execute.Host, cards []*gpu.Device) bo
 	if err != nil {
 		return false
 	}
-	ours := func(card ledger.Card) bool {
+	ours := func(card ledger.Candidate) bool {
 		return slices.ContainsFunc(cards, func(c *gpu.Device) bool { return c.MemoryID() == card.UUID })
 	}
 	return slices.ContainsFunc(survey.Entries, func(e *ledger.Entry) bool { return e.Waiting() && slices.ContainsFunc(e.Cards, ours) })
@@ -129,7 +129,7 @@ func othersWait(ctx context.Context, host *execute.Host, cards []*gpu.Device) bo
 func describedCards(sizes cli.CardSizes) (set cardSet) {
 	for i, mib := range sizes {
 		set.described = append(set.described, inventory.Card{Index: i, CapacityMiB: mib})
-		set.planned = append(set.planned, schedule.Card{MemoryMiB: mib})
+		set.planned = append(set.planned, schedule.Capacity{MemoryMiB: mib})
 	}
 	return set
 }

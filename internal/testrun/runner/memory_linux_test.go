@@ -44,7 +44,7 @@ func TestAnIntegratedGPUIsPlannedAsOnePool(t *testing.T) {
 		needs[i].Rule = rules.Rule{Group: rules.Shared, GPUs: 1, MemoryMiB: 2000, HostMemoryMiB: 2000, Seconds: 1}
 	}
 	for integrated, want := range map[bool]float64{false: 1, true: 2} {
-		cards := []schedule.Card{{MemoryMiB: 8000, Integrated: integrated}}
+		cards := []schedule.Capacity{{MemoryMiB: 8000, Integrated: integrated}}
 		w := newWorkload(tests, needs, &Options{Jobs: 4, CPUs: 4, HostMemoryMiB: 64000}, cards, false)
 		if got := w.plan.Seconds; got != want {
 			t.Errorf("integrated %t: the plan takes %g s, want %g", integrated, got, want)

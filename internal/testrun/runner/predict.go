@@ -72,7 +72,7 @@ func predict(tests []suite.Test, options Options, cards cardSet) *report.Predict
 // alternatives plans the tests again for the upgrades that a team asks about first.
 func (w *workload) alternatives() []report.Alternative {
 	more, larger, faster := w.machine, w.machine, w.machine
-	largest := slices.MaxFunc(w.machine.Cards, func(a, b schedule.Card) int { return cmp.Compare(a.MemoryMiB, b.MemoryMiB) })
+	largest := slices.MaxFunc(w.machine.Cards, func(a, b schedule.Capacity) int { return cmp.Compare(a.MemoryMiB, b.MemoryMiB) })
 	more.Cards, larger.Cards = append(slices.Clone(more.Cards), largest), slices.Clone(larger.Cards)
 	for i := range larger.Cards {
 		larger.Cards[i].MemoryMiB *= 2

@@ -28,7 +28,7 @@ type workload struct {
 }
 
 // newWorkload plans a run. If it is gated, each test waits for Queue.OpenAnother.
-func newWorkload(tests []suite.Test, needs []need, options *Options, cards []schedule.Card, gated bool) *workload {
+func newWorkload(tests []suite.Test, needs []need, options *Options, cards []schedule.Capacity, gated bool) *workload {
 	w := &workload{tests: tests, needs: needs, byName: make(map[string]int, len(tests)), machine: options.machine(cards)}
 	for i := range tests {
 		w.byName[tests[i].Name] = i
@@ -45,7 +45,7 @@ func newWorkload(tests []suite.Test, needs []need, options *Options, cards []sch
 }
 
 // machine fills in this machine's limits for those that the user did not set.
-func (o *Options) machine(cards []schedule.Card) schedule.Machine {
+func (o *Options) machine(cards []schedule.Capacity) schedule.Machine {
 	cpus := cmp.Or(o.CPUs, float64(min(runtime.NumCPU(), runtime.GOMAXPROCS(0))))
 	machine := schedule.Machine{
 		Cards:         cards,

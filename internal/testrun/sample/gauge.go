@@ -13,7 +13,7 @@ import (
 type gauge struct {
 	session  *Session
 	position int
-	card     Card
+	card     Source
 	reader   *reader
 	begun    time.Time
 	// publishedMiB is guarded by reader.publishing.

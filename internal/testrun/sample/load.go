@@ -50,7 +50,7 @@ func (l *load) result() *record.Utilization {
 
 // AwaitIdle waits, for at most the driver's period, until earlier work no longer shows in the
 // cards' utilisation.
-func AwaitIdle(cards []Card) {
+func AwaitIdle(cards []Source) {
 	deadline := time.Now().Add(loadPeriod)
 	for _, card := range cards {
 		for seen, _ := card.Utilization(); seen.GPU > 0 && time.Now().Before(deadline); seen, _ = card.Utilization() {

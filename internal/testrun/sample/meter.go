@@ -9,8 +9,8 @@ import (
 	"github.com/gpuci/gpuci/internal/gpu"
 )
 
-// Card is the part of a *gpu.Device that is sampled.
-type Card interface {
+// Source gives the readings of one card. A *gpu.Device is one.
+type Source interface {
 	MemoryID() string
 	Memory() (gpu.Memory, error)
 	ComputeProcesses() ([]gpu.Process, error)

@@ -30,7 +30,7 @@ const (
 // so at once, the one that finds the other's ID at its next poll goes back to following.
 type reader struct {
 	meter   *Meter
-	card    Card
+	card    Source
 	file    File
 	pace    pace
 	id      int64

@@ -11,7 +11,7 @@ import (
 
 // fakeCard is set by hand, and counts the readings of its memory.
 type fakeCard struct {
-	Card
+	Source
 	usedMiB  int64
 	readings int
 }
@@ -22,7 +22,7 @@ func (c *fakeCard) Memory() (gpu.Memory, error) {
 }
 
 // readerOf stands for one process. The test calls poll itself, in place of the reader's loop.
-func readerOf(card Card, file File) (*reader, *gauge) {
+func readerOf(card Source, file File) (*reader, *gauge) {
 	g := &gauge{session: &Session{meter: new(Meter)}, card: card, tally: newTally(16000, 0)}
 	r := newReader(g.session.meter, g, file, pace{})
 	r.add(g)

@@ -48,7 +48,7 @@ type Session struct {
 }
 
 // Begin notes the state of the cards, and starts sampling them.
-func (m *Meter) Begin(cards []Card, setting Setting) (*Session, error) {
+func (m *Meter) Begin(cards []Source, setting Setting) (*Session, error) {
 	s := &Session{meter: m, setting: setting, start: time.Now()}
 	s.failed, s.fail = context.WithCancelCause(context.Background())
 	s.alone.Store(setting.Alone != nil && setting.Alone())

@@ -48,7 +48,7 @@ func NewAdmission(machine Machine) *Admission {
 		machine: machine, running: make([]int, len(machine.Cards)), usedMiB: make([]int64, len(machine.Cards)),
 		observed: 1, cardMiB: guessedCardMiB, hostMiB: guessedHostMiB, seconds: 1, cpuSeconds: guessedCPUs,
 	}
-	a.machine.Cards = append([]Card{}, machine.Cards...)
+	a.machine.Cards = append([]Capacity{}, machine.Cards...)
 	for _, card := range machine.Cards {
 		a.cardMiB = max(min(a.cardMiB, float64(card.MemoryMiB/guessedPerCard)), 1)
 	}

@@ -73,7 +73,7 @@ func TestUnknownTasksNeverRunBesidePlacedOnes(t *testing.T) {
 
 func TestAdmissionCountsBothKindsOfMemoryOnAnIntegratedGPU(t *testing.T) {
 	for integrated, want := range map[bool]int{false: 8, true: 5} {
-		a := NewAdmission(Machine{Cards: []Card{{MemoryMiB: 16384, Integrated: integrated}}, HostMemoryMiB: 16384})
+		a := NewAdmission(Machine{Cards: []Capacity{{MemoryMiB: 16384, Integrated: integrated}}, HostMemoryMiB: 16384})
 		a.Observe(0, Usage{PeakMiB: 2048, HostMemoryMiB: 1024})
 		if got := a.Room(); got != want {
 			t.Errorf("integrated %t: room for %d, want %d", integrated, got, want)

@@ -40,8 +40,8 @@ type Task struct {
 	Gated bool // In a real run it does not start before Queue.Open.
 }
 
-// Card is one GPU.
-type Card struct {
+// Capacity is what a run may use of one card, which can be less than the card has.
+type Capacity struct {
 	MemoryMiB int64 // 0 if unknown: the card then takes any one task at a time.
 	Alone     bool  // It takes one task at a time.
 	Lost      bool  // It takes no task.
@@ -51,7 +51,7 @@ type Card struct {
 
 // Machine is what a run may use.
 type Machine struct {
-	Cards         []Card
+	Cards         []Capacity
 	Jobs          int     // At least 1.
 	CPUs          float64 // 0 for no limit.
 	HostMemoryMiB int64   // 0 for no limit.
@@ -61,7 +61,7 @@ type Machine struct {
 
 // OnePool reports whether GPU memory comes out of host memory.
 func (m *Machine) OnePool() bool {
-	return slices.ContainsFunc(m.Cards, func(c Card) bool { return c.Integrated })
+	return slices.ContainsFunc(m.Cards, func(c Capacity) bool { return c.Integrated })
 }
 
 // Start says that a task begins, on the cards with these indices in Machine.Cards.

@@ -12,10 +12,10 @@ import (
 	"github.com/gpuci/gpuci/internal/testing/synthetic"
 )
 
-func cards(sizes ...int64) []Card {
-	var list []Card
+func cards(sizes ...int64) []Capacity {
+	var list []Capacity
 	for _, size := range sizes {
-		list = append(list, Card{MemoryMiB: size})
+		list = append(list, Capacity{MemoryMiB: size})
 	}
 	return list
 }
@@ -51,7 +51,7 @@ func TestPlansReachTheKnownBest(t *testing.T) {
 		"cpu tests beside an exclusive one": {one, append(times(4, Task{Seconds: 1}), Task{Seconds: 2, Cards: AllCards, Whole: true}), 2, LongestChain},
 		"small tests fill the gaps":         {one, slices.Concat(times(8, shared(1, 100)), times(2, shared(2, 800))), 4, WholeCards},
 		"cards of two sizes":                {mixed, append(times(2, shared(1, 1000)), times(2, shared(1, 4000))...), 2, GPUMemory},
-		"a card that takes one process":     {Machine{Cards: []Card{{MemoryMiB: 1000, Alone: true}}, Jobs: 8}, times(3, shared(1, 10)), 3, WholeCards},
+		"a card that takes one process":     {Machine{Cards: []Capacity{{MemoryMiB: 1000, Alone: true}}, Jobs: 8}, times(3, shared(1, 10)), 3, WholeCards},
 		"a card of unknown size":            {Machine{Cards: cards(0), Jobs: 8}, times(3, shared(1, 10)), 3, WholeCards},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -106,7 +106,7 @@ func TestGapOpensBesideATaskThatHangs(t *testing.T) {
 func randomCase(random *rand.Rand) ([]Task, Machine) {
 	machine := Machine{Jobs: 4 + random.IntN(12), CPUs: 8, HostMemoryMiB: 8000, Counted: map[string]int{"0": 4}}
 	for range 2 + random.IntN(3) {
-		machine.Cards = append(machine.Cards, Card{MemoryMiB: 1000 * int64(1+random.IntN(4))})
+		machine.Cards = append(machine.Cards, Capacity{MemoryMiB: 1000 * int64(1+random.IntN(4))})
 	}
 	tasks := make([]Task, 1+random.IntN(60))
 	for i := range tasks {
