@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 )
 
@@ -52,15 +53,6 @@ func equal[T any](t *testing.T, got, want T) {
 	}
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
 func TestNoStepStopsTheOthers(t *testing.T) {
 	t.Parallel()
 	o := options(t)
@@ -74,9 +66,9 @@ func TestNoStepStopsTheOthers(t *testing.T) {
 	equal(t, err, nil)
 	equal(t, outcomes(report), []outcome{incomplete, failed, failed, failed, passed})
 	equal(t, report.Status(), exit.No)
-	contains(t, read(t, o.Output, ReportFile), "- hangs: ", "- fails: sh ended with exit status 7: no luck",
+	testenv.WantText(t, read(t, o.Output, ReportFile), "- hangs: ", "- fails: sh ended with exit status 7: no luck",
 		"    half done\n", "crashed: a bug", `cannot run "no-such-program"`, "    all done\n")
-	contains(t, read(t, o.Output, LogFile), "half done\nno luck\n[exit status 7, ")
+	testenv.WantText(t, read(t, o.Output, LogFile), "half done\nno luck\n[exit status 7, ")
 }
 
 func TestAStepLeavesNoProcess(t *testing.T) {
@@ -97,7 +89,7 @@ func TestTheReportIsOnDiskDuringAStep(t *testing.T) {
 	report, err := runSteps(ctx, o, []step{
 		shell("first", 1, "echo a finding"),
 		{"second", "", 1, func(ctx context.Context, s *session) {
-			contains(t, read(t, o.Output, ReportFile), "a finding", "| second | INCOMPLETE", "| third  | NOT RUN")
+			testenv.WantText(t, read(t, o.Output, ReportFile), "a finding", "| second | INCOMPLETE", "| third  | NOT RUN")
 			interrupt()
 			s.succeeded(s.run(ctx, "true"))
 		}},

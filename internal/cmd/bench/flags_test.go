@@ -12,6 +12,7 @@ import (
 	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/size"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 const dryRun = "--dry-run --device-memory 16GiB "
@@ -115,9 +116,9 @@ func TestBadUsageNamesItsCause(t *testing.T) {
 		"-o absent/result.json": "does not exist",
 		"--format html":         "no HTML form",
 	} {
-		wantText(t, inProcess(t, exit.Usage, dryRun+line), want)
+		testenv.WantText(t, inProcess(t, exit.Usage, dryRun+line), want)
 	}
-	wantText(t, inProcess(t, exit.Usage, "--device-memory 16GiB"), "only for --dry-run")
+	testenv.WantText(t, inProcess(t, exit.Usage, "--device-memory 16GiB"), "only for --dry-run")
 }
 
 func TestAFilesExtensionPicksItsFormat(t *testing.T) {
@@ -127,13 +128,13 @@ func TestAFilesExtensionPicksItsFormat(t *testing.T) {
 		"a.csv": "start,size\n0,1073741824\n", "b.TSV": "start\tsize\n0\t1073741824\n", "benchmark_result": `"size": 1073741824`, "c.txt": "0+1GiB",
 	} {
 		data, _ := os.ReadFile(file)
-		wantText(t, string(data), want)
+		testenv.WantText(t, string(data), want)
 	}
 }
 
 func TestTheHelpsExamplesParse(t *testing.T) {
-	wantText(t, inProcess(t, exit.OK, "--help"), examples)
-	wantText(t, inProcess(t, exit.OK, "-v"), exit.Version)
+	testenv.WantText(t, inProcess(t, exit.OK, "--help"), examples)
+	testenv.WantText(t, inProcess(t, exit.OK, "-v"), exit.Version)
 	for line := range strings.Lines(examples) {
 		line, _, _ = strings.Cut(line, "#")
 		command := NewCommand()
@@ -153,6 +154,6 @@ func TestADryRunAsksTheDriverOnlyWhenItMust(t *testing.T) {
 		t.Errorf("the card was touched:\n%s", record)
 	}
 	m.SetFaults("fail call=cuInit code=100")
-	wantText(t, m.run(exit.Usage, "--dry-run").Stderr, "--dry-run needs --device-memory")
+	testenv.WantText(t, m.run(exit.Usage, "--dry-run").Stderr, "--dry-run needs --device-memory")
 	m.run(exit.OK, dryRun)
 }

@@ -22,21 +22,21 @@ const (
 func TestAFastCardCanBeUnhealthy(t *testing.T) {
 	m := newMachine(t, "2x32MiB"+small)
 	m.SetFaults(testenv.HardwareThermal.On(1), testenv.PowerCap.On(0))
-	wantText(t, wantVerdicts(t, m.report(exit.No, referenceOnly), healthy, unhealthy), "it is overheating")
+	testenv.WantText(t, wantVerdicts(t, m.report(exit.No, referenceOnly), healthy, unhealthy), "it is overheating")
 	wantVerdicts(t, m.report(exit.OK, referenceOnly+"--devices 0"), healthy)
-	wantText(t, m.run(exit.OK, brief+referenceOnly+"--ignore thermal-slowdown").Stdout, "silenced [thermal-slowdown]")
+	testenv.WantText(t, m.run(exit.OK, brief+referenceOnly+"--ignore thermal-slowdown").Stdout, "silenced [thermal-slowdown]")
 }
 
 func TestAFaultIsPinnedOnTheRightCardUnderAMask(t *testing.T) {
 	m := newMachine(t, "3x32MiB"+small, "CUDA_VISIBLE_DEVICES=2,0")
 	m.SetFaults(testenv.UncorrectedECC.On(2), testenv.RemapFailed.On(1))
-	wantText(t, wantVerdicts(t, m.report(exit.No, referenceOnly), unhealthy, healthy), "GPU 2 is GPU 0 in this run")
+	testenv.WantText(t, wantVerdicts(t, m.report(exit.No, referenceOnly), unhealthy, healthy), "GPU 2 is GPU 0 in this run")
 }
 
 func TestACardWhoseNVLinksAreDownIsUnhealthy(t *testing.T) {
 	m := newMachine(t, "3x32MiB"+small, testenv.Links("NVS12"))
 	m.SetFaults(testenv.NVLinksDown(2, 12))
-	wantText(t, wantVerdicts(t, m.report(exit.No, referenceOnly), healthy, healthy, unhealthy), "0 active NVLinks, but GPU 0")
+	testenv.WantText(t, wantVerdicts(t, m.report(exit.No, referenceOnly), healthy, healthy, unhealthy), "0 active NVLinks, but GPU 0")
 }
 
 func TestACardThatOnlyCUDACanReachIsNotHealthy(t *testing.T) {
@@ -48,13 +48,13 @@ func TestACardThatOnlyCUDACanReachIsNotHealthy(t *testing.T) {
 }
 
 func TestTooFewCardsAreUnhealthy(t *testing.T) {
-	wantText(t, newMachine(t, "32MiB"+small).run(exit.No, brief+referenceOnly+"--gpus 2").Stdout, "unhealthy [missing-gpu]")
+	testenv.WantText(t, newMachine(t, "32MiB"+small).run(exit.No, brief+referenceOnly+"--gpus 2").Stdout, "unhealthy [missing-gpu]")
 }
 
 func TestAModestRateIsAWarning(t *testing.T) {
 	m := newMachine(t, "32MiB"+small)
 	m.SetFaults("slow factor=0.8")
-	wantText(t, m.run(exit.OK, brief+referenceOnly).Stdout, "warning [low-bandwidth]", "verdict: healthy")
+	testenv.WantText(t, m.run(exit.OK, brief+referenceOnly).Stdout, "warning [low-bandwidth]", "verdict: healthy")
 	wantVerdicts(t, m.report(exit.No, referenceOnly+"--strict"), unhealthy)
 }
 
@@ -62,7 +62,7 @@ func TestHangingPeerCopiesPointAtACS(t *testing.T) {
 	m := newMachine(t, "2x32MiB"+small)
 	m.SetFaults(testenv.PeerCopiesHang)
 	report := m.report(exit.NoAnswer, "-t none --timeout 3s")
-	wantText(t, wantVerdicts(t, report, inconclusive, inconclusive), "ACS or the IOMMU")
+	testenv.WantText(t, wantVerdicts(t, report, inconclusive, inconclusive), "ACS or the IOMMU")
 	if len(report.Findings) != 1 || report.Findings[0].Code != finding.PeerCopyHang {
 		t.Errorf("the findings are %+v, want only the hang", report.Findings)
 	}
@@ -72,7 +72,7 @@ func TestThereIsAReportWhenCUDADoesNotStart(t *testing.T) {
 	m := newMachine(t, "2x32MiB"+small)
 	m.SetFaults(testenv.CUDAFailsToStart(802))
 	report := m.report(exit.NoAnswer, "-o page.html -o rows.csv -o table.txt")
-	wantText(t, wantVerdicts(t, report), "the fabric manager is not running")
+	testenv.WantText(t, wantVerdicts(t, report), "the fabric manager is not running")
 	if report.Verdict != inconclusive || len(report.Machine.GPUs) != 2 {
 		t.Errorf("the report is %+v", report)
 	}
@@ -83,7 +83,7 @@ func TestTheSubcommandReadsListsAsTheProgramDoes(t *testing.T) {
 	args := strings.Fields(dryRun + "--json -a 0:1 1.5:512MiB -t read rcopy -k int int4 --blockPool sb ab --multiprocessors 8")
 	program := m.Run(m.Command(testenv.Tool(t, "bench"), args...)).Want(exit.OK)
 	subcommand := m.Run(m.Command(testenv.Tool(t, "gpuci"), append([]string{"bench"}, args...)...)).Want(exit.OK)
-	if wantText(t, subcommand.Stdout, "rcopy"); subcommand.Stdout != program.Stdout {
+	if testenv.WantText(t, subcommand.Stdout, "rcopy"); subcommand.Stdout != program.Stdout {
 		t.Errorf("gpuci bench printed\n%s\nand gpuci-bench\n%s", subcommand.Stdout, program.Stdout)
 	}
 }
@@ -110,8 +110,8 @@ func TestAReleasedBaselineSetsRatesCardsAndLinks(t *testing.T) {
 	baseline := "-t none --baseline " + testenv.File(t, releasedBaseline)
 	m.report(exit.OK, baseline)
 	m.SetFaults("slow factor=0.85", testenv.NVLinksDown(0, 1))
-	wantText(t, wantVerdicts(t, m.report(exit.No, baseline+" --links none"), slow, slow), "90% of the baseline's", "1 active NVLink, but 2 in the baseline")
+	testenv.WantText(t, wantVerdicts(t, m.report(exit.No, baseline+" --links none"), slow, slow), "90% of the baseline's", "1 active NVLink, but 2 in the baseline")
 
 	one := machine{testenv.NewMachine(t, testenv.Cards("32MiB"+small)), t}
-	wantText(t, one.run(exit.No, brief+baseline).Stdout, "the driver shows 1 GPU, but the baseline has 2")
+	testenv.WantText(t, one.run(exit.No, brief+baseline).Stdout, "the driver shows 1 GPU, but the baseline has 2")
 }

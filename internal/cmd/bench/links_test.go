@@ -34,7 +34,7 @@ func TestASubsetOfCardsKeepsItsIDs(t *testing.T) {
 		t.Errorf("the links are %v, and the cards in use %+v", report.Links, used)
 	}
 	m.wantReleased()
-	wantText(t, m.run(exit.Usage, "--devices 1,4").Stderr, "--devices: there is no GPU 4")
+	testenv.WantText(t, m.run(exit.Usage, "--devices 1,4").Stderr, "--devices: there is no GPU 4")
 }
 
 func TestEachPairSaysItsRouteAndWhy(t *testing.T) {
@@ -51,7 +51,7 @@ func TestEachPairSaysItsRouteAndWhy(t *testing.T) {
 		if link.BothWays {
 			rate *= 2
 		}
-		wantText(t, string(link.Route)+": "+link.Reason, string(route), reasons[pair])
+		testenv.WantText(t, string(link.Route)+": "+link.Reason, string(route), reasons[pair])
 		wantNear(t, link, link.Rate.Median, rate) // So the route is the one that the driver took.
 	}
 	if len(report.Links) != 9 {
@@ -87,7 +87,7 @@ func TestLinkFaults(t *testing.T) {
 			m := newMachine(t, "2x32MiB"+small, testenv.Links("NV4"))
 			m.SetFaults(fault)
 			report := m.report(c.status, fmt.Sprintf("-t none --links %s --link-size 5MiB -o page.html", c.links))
-			wantText(t, wantVerdicts(t, report, c.verdicts...), c.text...)
+			testenv.WantText(t, wantVerdicts(t, report, c.verdicts...), c.text...)
 			m.wantReleased()
 		})
 	}
@@ -95,7 +95,7 @@ func TestLinkFaults(t *testing.T) {
 
 func TestLinkBuffersThatDoNotFitNameTheirFlag(t *testing.T) {
 	m := newMachine(t, "32MiB"+small)
-	wantText(t, wantVerdicts(t, m.report(exit.NoAnswer, "-t none --link-size 1GiB"), inconclusive), "--link-size 1GiB")
+	testenv.WantText(t, wantVerdicts(t, m.report(exit.NoAnswer, "-t none --link-size 1GiB"), inconclusive), "--link-size 1GiB")
 	m.wantReleased()
 }
 
@@ -105,5 +105,5 @@ func TestIDsAreThoseOfTheDeviceMask(t *testing.T) {
 	if len(cards) != 1 || cards[0].ID != 0 || slices.Index(m.UUIDs(), cards[0].UUID) != 2 {
 		t.Errorf("the cards are %v", cards)
 	}
-	wantText(t, m.run(exit.Usage, "-d 2").Stderr, `CUDA_VISIBLE_DEVICES is "2"`)
+	testenv.WantText(t, m.run(exit.Usage, "-d 2").Stderr, `CUDA_VISIBLE_DEVICES is "2"`)
 }

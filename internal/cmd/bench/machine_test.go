@@ -74,15 +74,6 @@ func decode[T any](t *testing.T, text string) *T {
 	return &value
 }
 
-func wantText(t *testing.T, got string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(got, want) {
-			t.Errorf("no %q in:\n%s", want, got)
-		}
-	}
-}
-
 // wantVerdicts checks each card's verdict, and returns the findings and causes as text.
 func wantVerdicts(t *testing.T, report *bandwidth.Report, want ...bandwidth.Verdict) string {
 	t.Helper()

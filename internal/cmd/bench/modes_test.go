@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 // A kernel that missed an element, or a wrong split of the blocks, would be found corrupt.
@@ -61,6 +62,6 @@ func TestTuningPicksAShapeThatFillsTheCard(t *testing.T) {
 
 func TestAChunkBeyondTheFreeMemoryIsBadUsage(t *testing.T) {
 	m := newMachine(t, "32MiB"+small)
-	wantText(t, m.run(exit.Usage, "-a 0:1MiB 30MiB:1MiB").Stderr, `GPU 0`, `chunk "30MiB:1MiB" is out of bounds`)
+	testenv.WantText(t, m.run(exit.Usage, "-a 0:1MiB 30MiB:1MiB").Stderr, `GPU 0`, `chunk "30MiB:1MiB" is out of bounds`)
 	m.wantReleased()
 }

@@ -20,7 +20,7 @@ const (
 
 func TestWithNoFlagsEveryCardAndLinkIsChecked(t *testing.T) {
 	m := newMachine(t, "2x256MiB"+small)
-	wantText(t, m.run(exit.OK, "--sweep-budget 1ns --sample-budget 0").Stdout,
+	testenv.WantText(t, m.run(exit.OK, "--sweep-budget 1ns --sample-budget 0").Stdout,
 		"GPU 0 (Simulated GPU 256MiB): healthy", "GPU 1 (Simulated GPU 256MiB): healthy", "of the driver's copy",
 		"Both ways at once", "GB/s is 10^9 bytes", "\nverdict: healthy\n")
 	m.wantReleased()
@@ -47,7 +47,7 @@ func TestASlowRangeIsFoundAndExplained(t *testing.T) {
 	m := newMachine(t, "2x32MiB"+small)
 	m.SetFaults("slow card=1 offset=9MiB size=1MiB factor=0.5", "throttle card=1 reasons=64")
 	report := m.report(exit.No, "-t read -c 1MiB --links none")
-	wantText(t, wantVerdicts(t, report, healthy, slow), "GPU 1 (Simulated GPU 32MiB): read seq auto int4 at 9MiB+1MiB", "throttled by overheating")
+	testenv.WantText(t, wantVerdicts(t, report, healthy, slow), "GPU 1 (Simulated GPU 32MiB): read seq auto int4 at 9MiB+1MiB", "throttled by overheating")
 	for _, got := range report.Cards[1].Measurements {
 		if inRange := got.Start == 9*mib; (got.Verdict == slow) != inRange || (got.Attempts == 3) != inRange {
 			t.Errorf("%s is %s after %d attempts", got, got.Verdict, got.Attempts)
@@ -58,7 +58,7 @@ func TestASlowRangeIsFoundAndExplained(t *testing.T) {
 func TestACardBehindItsSiblingsIsSlow(t *testing.T) {
 	m := newMachine(t, "2x32MiB"+small)
 	m.SetFaults("slow card=0 factor=0.8")
-	wantText(t, wantVerdicts(t, m.report(exit.No, "-t none --links none"), slow, healthy), "90% of the other cards'")
+	testenv.WantText(t, wantVerdicts(t, m.report(exit.No, "-t none --links none"), slow, healthy), "90% of the other cards'")
 	wantVerdicts(t, m.report(exit.OK, "-t none --links none --gate peak"), healthy, healthy)
 }
 
@@ -69,7 +69,7 @@ func TestAFlippedBitIsNamedAndTheRunGoesOn(t *testing.T) {
 			m := newMachine(t, "2x8GiB"+small)
 			m.SetFaults(testenv.Fault(fmt.Sprintf("flip card=0 offset=%dB bit=13", offset)))
 			report := m.report(exit.Corrupt, "--links none -a 5:1MiB 6:1MiB -t "+choice)
-			wantText(t, wantVerdicts(t, report, corrupt, healthy), "GPU 0 (Simulated GPU 8GiB): wrong data at offset "+strconv.Itoa(offset))
+			testenv.WantText(t, wantVerdicts(t, report, corrupt, healthy), "GPU 0 (Simulated GPU 8GiB): wrong data at offset "+strconv.Itoa(offset))
 			bad := report.Cards[0]
 			expected, _ := strconv.ParseUint(bad.Mismatches[0].Expected, 0, 64)
 			actual, _ := strconv.ParseUint(bad.Mismatches[0].Actual, 0, 64)
@@ -91,14 +91,14 @@ func TestTheCopyOfAWrongWordIsNotBlamed(t *testing.T) {
 func TestTheDriversCopyIsVerifiedToo(t *testing.T) {
 	m := newMachine(t, "32MiB"+small)
 	m.SetFaults("flip call=copy-local offset=3MiB")
-	wantText(t, wantVerdicts(t, m.report(exit.Corrupt, "-t none --links none"), corrupt), "during driver-copy")
+	testenv.WantText(t, wantVerdicts(t, m.report(exit.Corrupt, "-t none --links none"), corrupt), "during driver-copy")
 }
 
 func TestTheWatchdogEndsAHangAndTheOtherCardIsMeasured(t *testing.T) {
 	m := newMachine(t, "2x32MiB"+small)
 	m.SetFaults("hang card=0 call=kernel")
 	report := m.report(exit.NoAnswer, "--timeout 3s")
-	wantText(t, wantVerdicts(t, report, inconclusive, healthy), "the GPU does not answer", "--timeout")
+	testenv.WantText(t, wantVerdicts(t, report, inconclusive, healthy), "the GPU does not answer", "--timeout")
 	if len(report.Links) != 3 {
 		t.Errorf("the links are %v, want GPU 1's with the host", report.Links)
 	}
@@ -112,7 +112,7 @@ func TestAFailedCallIsInconclusiveAndLeaksNothing(t *testing.T) {
 		t.Run(call, func(t *testing.T) {
 			m := newMachine(t, "32MiB"+small)
 			m.SetFaults(testenv.Fail(call, 999))
-			wantText(t, wantVerdicts(t, m.report(exit.NoAnswer, "-t none"), inconclusive), call, "CUDA_ERROR_UNKNOWN")
+			testenv.WantText(t, wantVerdicts(t, m.report(exit.NoAnswer, "-t none"), inconclusive), call, "CUDA_ERROR_UNKNOWN")
 			m.wantReleased()
 		})
 	}
@@ -122,7 +122,7 @@ func TestAKernelThatFaultsGetsNoRate(t *testing.T) {
 	m := newMachine(t, "32MiB"+small)
 	m.SetFaults(testenv.Fail("kernel", 700))
 	report := m.report(exit.NoAnswer, "")
-	wantText(t, wantVerdicts(t, report, inconclusive), "CUDA_ERROR_ILLEGAL_ADDRESS")
+	testenv.WantText(t, wantVerdicts(t, report, inconclusive), "CUDA_ERROR_ILLEGAL_ADDRESS")
 	if got := report.Cards[0].All(); len(got) > 0 {
 		t.Errorf("there are figures: %v", got)
 	}
@@ -130,7 +130,7 @@ func TestAKernelThatFaultsGetsNoRate(t *testing.T) {
 
 func TestACacheIsNotMistakenForTheMemory(t *testing.T) {
 	report := newMachine(t, "32MiB:bandwidth=10.24:l2=32MiB").report(exit.NoAnswer, "--links none -f 0.1")
-	wantText(t, wantVerdicts(t, report, inconclusive), "too little to measure more than the cache")
+	testenv.WantText(t, wantVerdicts(t, report, inconclusive), "too little to measure more than the cache")
 	if got := report.Cards[0].Reference[0]; !got.Has(bandwidth.FitsInL2) || !got.Has(bandwidth.AbovePeak) {
 		t.Errorf("the flags are %v", got.Flags)
 	}
@@ -143,13 +143,13 @@ func TestALostCardIsNeverHealthy(t *testing.T) {
 }
 
 func TestNoGPUIsNoAnswer(t *testing.T) {
-	wantText(t, newMachine(t, "none").run(exit.NoAnswer, "").Stderr, "CUDA_ERROR_NO_DEVICE")
+	testenv.WantText(t, newMachine(t, "none").run(exit.NoAnswer, "").Stderr, "CUDA_ERROR_NO_DEVICE")
 }
 
 func TestNVMLIsOptional(t *testing.T) {
 	m := newMachine(t, "32MiB"+small)
 	m.SetFaults(testenv.Fail("nvmlInit", 9))
-	wantText(t, m.run(exit.OK, brief).Stderr, "no likely causes")
+	testenv.WantText(t, m.run(exit.OK, brief).Stderr, "no likely causes")
 }
 
 func TestAnotherProcessAtWorkMakesALowRateInconclusive(t *testing.T) {
@@ -158,7 +158,7 @@ func TestAnotherProcessAtWorkMakesALowRateInconclusive(t *testing.T) {
 			m := newMachine(t, "64MiB"+small, reporting)
 			m.SetFaults("slow factor=0.5")
 			m.Start(m.Command(m.Workload, "alloc=2MiB", "busy=400ms", "print=working", "busy=90s")).Expect("working")
-			wantText(t, wantVerdicts(t, m.report(exit.NoAnswer, "-t none --links none"), inconclusive),
+			testenv.WantText(t, wantVerdicts(t, m.report(exit.NoAnswer, "-t none --links none"), inconclusive),
 				"another process is using the card", "other processes were on the card")
 		})
 	}
@@ -168,20 +168,20 @@ func TestAnIdleProcessExcusesNothing(t *testing.T) {
 	m := newMachine(t, "64MiB"+small)
 	m.SetFaults("slow factor=0.5")
 	m.Hold("display", "alloc=2MiB")
-	wantText(t, wantVerdicts(t, m.report(exit.No, "-t none --links none"), slow), "other processes were on the card: 1")
+	testenv.WantText(t, wantVerdicts(t, m.report(exit.No, "-t none --links none"), slow), "other processes were on the card: 1")
 }
 
 func TestBaselines(t *testing.T) {
 	m := newMachine(t, "32MiB"+small+",32MiB:name=Other"+small)
 	m.run(exit.OK, brief+"-d 0 -o good.json")
 	m.report(exit.OK, "-d 0 --baseline good.json --gate baseline --tolerance 1%")
-	wantText(t, m.run(exit.Usage, "--baseline good.json").Stderr, "good.json", "another card model", "GPU 1 (Simulated Other)")
+	testenv.WantText(t, m.run(exit.Usage, "--baseline good.json").Stderr, "good.json", "another card model", "GPU 1 (Simulated Other)")
 
 	m.SetFaults("slow factor=0.8", "pcie width=8")
 	m.report(exit.OK, "-d 0")
-	wantText(t, wantVerdicts(t, m.report(exit.No, "-d 0 --baseline good.json -o bad.json"), slow),
+	testenv.WantText(t, wantVerdicts(t, m.report(exit.No, "-d 0 --baseline good.json -o bad.json"), slow),
 		"reference read at", "host -> GPU 0", "90% of the baseline's", "narrowed to generation 4 x8")
-	wantText(t, m.run(exit.Usage, "-d 0 --baseline bad.json").Stderr, "its verdict there is slow")
+	testenv.WantText(t, m.run(exit.Usage, "-d 0 --baseline bad.json").Stderr, "its verdict there is slow")
 }
 
 func TestTheBenchAndTestsNeverShareACard(t *testing.T) {

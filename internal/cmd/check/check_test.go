@@ -63,15 +63,6 @@ func (m machine) save(text string) string {
 	return path
 }
 
-func wantText(t *testing.T, got string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(got, want) {
-			t.Errorf("no %q in:\n%s", want, got)
-		}
-	}
-}
-
 func needKernels(t *testing.T) {
 	t.Helper()
 	if _, err := kernels.Image(); err != nil {
@@ -82,7 +73,7 @@ func needKernels(t *testing.T) {
 func TestAHealthyMachineGetsOneLineAndIsLeftAlone(t *testing.T) {
 	m := newMachine(t, testenv.Cards("8x16GiB"), testenv.Links("NVS12"))
 	out := m.run(exit.OK, "--strict").Stdout
-	if wantText(t, out, ": healthy. Checked 8 GPUs and the environment.\n"); strings.Count(out, "\n") != 1 {
+	if testenv.WantText(t, out, ": healthy. Checked 8 GPUs and the environment.\n"); strings.Count(out, "\n") != 1 {
 		t.Errorf("the output is %q", out)
 	}
 	if _, err := os.Stat(m.StateDir); err == nil || len(m.Record().Holdings) > 0 {
@@ -134,7 +125,7 @@ func TestEachFaultOfACard(t *testing.T) {
 func TestOnlyTheJobsCardsDecide(t *testing.T) {
 	m := newMachine(t, testenv.Cards("3x16GiB"))
 	m.SetFaults(testenv.UncorrectedECC.On(2))
-	wantText(t, m.run(exit.OK, "--gpus 3", "CUDA_VISIBLE_DEVICES=0,1").Stdout, "2 of 3 GPUs")
+	testenv.WantText(t, m.run(exit.OK, "--gpus 3", "CUDA_VISIBLE_DEVICES=0,1").Stdout, "2 of 3 GPUs")
 	m.want(exit.No, "error uncorrected-ecc [2]", "", "CUDA_VISIBLE_DEVICES="+m.UUIDs()[2])
 	m.SetFaults(testenv.Lost(2))
 	m.want(exit.OK, "warning gpu-lost [2]", "", "CUDA_VISIBLE_DEVICES=0")
@@ -147,7 +138,7 @@ func TestAMaskThatCUDARefusesNeverPasses(t *testing.T) {
 		cmd := m.Command(testenv.Tool(t, "gpuci"), "check")
 		cmd.Env = m.Env("CUDA_VISIBLE_DEVICES=" + mask)
 		result := m.Run(cmd)
-		if wantText(t, result.Stdout, "error [", "CUDA_VISIBLE_DEVICES"); result.Status == exit.OK {
+		if testenv.WantText(t, result.Stdout, "error [", "CUDA_VISIBLE_DEVICES"); result.Status == exit.OK {
 			t.Errorf("the mask %q passed: %s", mask, result)
 		}
 	}
@@ -162,7 +153,7 @@ func TestAJobWithoutGPUsOnlyGetsAWarning(t *testing.T) {
 
 func TestMIGInstancesHaveTheHealthOfTheirCard(t *testing.T) {
 	m := newMachine(t, testenv.Cards("40GiB:mig=3"))
-	wantText(t, m.run(exit.OK, "--strict").Stdout, "Checked 1 GPU ")
+	testenv.WantText(t, m.run(exit.OK, "--strict").Stdout, "Checked 1 GPU ")
 	m.SetFaults(testenv.RemapFailed)
 	m.want(exit.No, "error remap-failed [0]", "")
 }
@@ -171,10 +162,10 @@ func TestADriverThatDoesNotStartIsExplained(t *testing.T) {
 	m := newMachine(t)
 	for code, cause := range map[int]string{802: "fabric manager", 803: "different driver versions", 804: "forward-compatibility", 999: "nvidia-uvm"} {
 		m.SetFaults(testenv.CUDAFailsToStart(code))
-		wantText(t, m.want(exit.NoAnswer, "error cuda-start []", ""), cause)
+		testenv.WantText(t, m.want(exit.NoAnswer, "error cuda-start []", ""), cause)
 	}
 	m.SetFaults(testenv.Fail("nvmlInit", 18))
-	wantText(t, m.want(exit.NoAnswer, "error no-driver []", ""), "the driver was upgraded")
+	testenv.WantText(t, m.want(exit.NoAnswer, "error no-driver []", ""), "the driver was upgraded")
 }
 
 func TestTheEnvironmentIsPartOfTheVerdict(t *testing.T) {
@@ -182,13 +173,13 @@ func TestTheEnvironmentIsPartOfTheVerdict(t *testing.T) {
 	job := []string{"WORLD_SIZE=2", "LOCAL_WORLD_SIZE=2", "LOCAL_RANK=1", "MASTER_ADDR=localhost", "MASTER_PORT=29500"}
 	m.want(exit.OK, "", "", append(job, "RANK=1")...)
 	m.SetFaults(testenv.RemapPending.On(0))
-	wantText(t, m.run(exit.No, "", append(job, "RANK=2")...).Stdout, "[remap-pending]", "[index-out-of-range]", "  fix: ", ": unhealthy.")
+	testenv.WantText(t, m.run(exit.No, "", append(job, "RANK=2")...).Stdout, "[remap-pending]", "[index-out-of-range]", "  fix: ", ": unhealthy.")
 }
 
 func TestFindingsCanBeSilenced(t *testing.T) {
 	m := newMachine(t)
 	m.SetFaults(testenv.RemapPending, testenv.HardwareThermal)
-	wantText(t, m.run(exit.OK, "--ignore remap-pending", "GPUCI_IGNORE=thermal-slowdown").Stdout, "Silenced: remap-pending, thermal-slowdown.")
+	testenv.WantText(t, m.run(exit.OK, "--ignore remap-pending", "GPUCI_IGNORE=thermal-slowdown").Stdout, "Silenced: remap-pending, thermal-slowdown.")
 }
 
 func TestABaselineShowsWhatIsMissing(t *testing.T) {
@@ -198,7 +189,7 @@ func TestABaselineShowsWhatIsMissing(t *testing.T) {
 	m.want(exit.No, "error missing-gpu []", "--gpus 4")
 	m.want(exit.OK, "", "", string(testenv.Links("NV2")))
 	m.want(exit.No, "error nvlink-down [0], error nvlink-down [1], error nvlink-down [2]", baseline, string(testenv.Links("NV2")))
-	wantText(t, m.run(exit.No, baseline, string(testenv.Cards("2x16GiB"))).Stdout, "the baseline has 3; missing: "+m.UUIDs()[2])
+	testenv.WantText(t, m.run(exit.No, baseline, string(testenv.Cards("2x16GiB"))).Stdout, "the baseline has 3; missing: "+m.UUIDs()[2])
 }
 
 func TestBadUsageNamesItsCause(t *testing.T) {
@@ -206,7 +197,7 @@ func TestBadUsageNamesItsCause(t *testing.T) {
 	for line, want := range map[string]string{
 		"--gpus 0": "--gpus", "--baseline=": "--baseline", "--baseline absent.json": "absent.json", "--ignore nonsense": "nonsense", "extra": "extra",
 	} {
-		wantText(t, m.run(exit.Usage, line).Stderr, want)
+		testenv.WantText(t, m.run(exit.Usage, line).Stderr, want)
 	}
 }
 
@@ -215,7 +206,7 @@ func TestTheBandwidthTestJoinsTheVerdict(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, testenv.Cards("160MiB:bandwidth=40:l2=16KiB"))
 	m.SetFaults("flip offset=4KiB", testenv.RemapPending)
-	wantText(t, m.run(exit.Corrupt, "--bandwidth").Stdout, "[wrong-data]", "[remap-pending]", ": corrupt. Checked 1 GPU, their bandwidth")
+	testenv.WantText(t, m.run(exit.Corrupt, "--bandwidth").Stdout, "[wrong-data]", "[remap-pending]", ": corrupt. Checked 1 GPU, their bandwidth")
 }
 
 func TestTheBandwidthTestDoesNotExcuseAMissingNVML(t *testing.T) {
@@ -223,7 +214,7 @@ func TestTheBandwidthTestDoesNotExcuseAMissingNVML(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, testenv.Cards("160MiB:bandwidth=40:l2=16KiB"))
 	m.SetFaults(testenv.Fail("nvmlInit", 18))
-	wantText(t, m.run(exit.NoAnswer, "--bandwidth").Stdout, "error [no-driver]")
+	testenv.WantText(t, m.run(exit.NoAnswer, "--bandwidth").Stdout, "error [no-driver]")
 }
 
 func TestTheGuidesCommandsWork(t *testing.T) {

@@ -147,7 +147,7 @@ func (l *bazelLoop) changeOneRule() {
 }
 
 func (l *bazelLoop) mergeTestLogs() {
-	mustContain(l.t, outputOf(l.Run(l.profiler, "merge", "bazel-testlogs").Want(0)), "12 records", "2 new", "oversized    //s:small1")
+	testenv.WantText(l.t, outputOf(l.Run(l.profiler, "merge", "bazel-testlogs").Want(0)), "12 records", "2 new", "oversized    //s:small1")
 	if got := briefs(l.t, l.Dir); got["//s:new"] != "138 MiB x2, 1 runs" || got["//s:skips"] != "unknown, 1 runs" {
 		l.t.Errorf("the new tests' ordinary runs gave %q", got)
 	}
@@ -183,9 +183,9 @@ gpu_test(several_tests, name = "several", script = "true")
 gpu_test(script_test, name = "selects", script = "test $A$GPUCI_GPUS = 1all", env = select({"//conditions:default": {"A": "1"}}))
 `)
 	output := outputOf(l.Test("//attrs:all", "//s:all", "--run_under="+l.wrapper, "--test_tag_filters=gpu-exclusive,-resources:gpu_cards:1").Want(0))
-	mustContain(l.t, output, "//attrs:selects ", "//s:new ", "of 4 tests", "the rules lack //attrs:several,")
-	mustContain(l.t, l.Read("bazel-testlogs/attrs/selects/test.log"), "because the rules lack it")
-	mustContain(l.t, l.Read("bazel-testlogs/attrs/several_gpu/test.log"), "looked for the rule of //attrs:several:")
+	testenv.WantText(l.t, output, "//attrs:selects ", "//s:new ", "of 4 tests", "the rules lack //attrs:several,")
+	testenv.WantText(l.t, l.Read("bazel-testlogs/attrs/selects/test.log"), "because the rules lack it")
+	testenv.WantText(l.t, l.Read("bazel-testlogs/attrs/several_gpu/test.log"), "looked for the rule of //attrs:several:")
 	var got []string
 	for line := range strings.Lines(output) {
 		if _, attrs, ok := strings.Cut(strings.TrimSpace(line), "ATTRS "); ok {
@@ -246,11 +246,11 @@ script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$
 		odd = append(odd, "--", "--zip_undeclared_test_outputs")
 	}
 	result := l.Run(l.profiler, append(run, odd...)...).Want(1)
-	mustContain(l.t, result.Stderr, "the cause", "//odd:fails failed: exit status 7")
+	testenv.WantText(l.t, result.Stderr, "the cause", "//odd:fails failed: exit status 7")
 	wantProfile(l.t, l.Dir, map[string]string{
 		"//odd:fails": "unknown, 1 runs, exit status 7", "//odd:skips": "unknown, 1 runs", "//odd:shards": "328 MiB x1, 2 runs",
 	})
-	mustContain(l.t, l.Run(l.profiler, append(run, "//odd:absent")...).Want(2).Stderr, "--bazel //odd:absent", "no such target")
+	testenv.WantText(l.t, l.Run(l.profiler, append(run, "//odd:absent")...).Want(2).Stderr, "--bazel //odd:absent", "no such target")
 }
 
 // The simulated driver takes its behaviour from the environment, so each test can have its own.

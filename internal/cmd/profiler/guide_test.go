@@ -20,5 +20,5 @@ func TestTheGuidesCommandsWork(t *testing.T) {
 		command.Dir = p.dir
 		p.Run(command).Want(0)
 	}
-	mustContain(t, p.read("gpu_rules.json"), `"memory_mib": 2048`, "pinned: these assert on elapsed time", "touches no GPU")
+	testenv.WantText(t, p.read("gpu_rules.json"), `"memory_mib": 2048`, "pinned: these assert on elapsed time", "touches no GPU")
 }

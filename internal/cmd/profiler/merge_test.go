@@ -58,8 +58,8 @@ func TestOrdinaryRunsShowDriftAndUpdateTheProfile(t *testing.T) {
 	}
 
 	p.write("list", "grew\nshrank\nnew\nstarted\n")
-	mustContain(t, p.profiler(0, "drift", "records", "--tests", "list"), "steady is no longer in the suite")
-	mustContain(t, p.profiler(0, "merge", "records", "--tests", "list"), "grew used 1128 MiB on a budget of 224 MiB", "1 new, 2 removed")
+	testenv.WantText(t, p.profiler(0, "drift", "records", "--tests", "list"), "steady is no longer in the suite")
+	testenv.WantText(t, p.profiler(0, "merge", "records", "--tests", "list"), "grew used 1128 MiB on a budget of 224 MiB", "1 new, 2 removed")
 	wantProfile(t, p.dir, map[string]string{
 		"grew": "1128 MiB x1, 2 runs", "shrank": "3000 MiB x1, 2 runs", "new": "628 MiB x1, 1 runs", "started": "228 MiB x1, 2 runs",
 	})
@@ -119,7 +119,7 @@ func TestImportsPaddlesFileAndRefusesBadSources(t *testing.T) {
 		".": "gpuci-record-1.json:3", "cut.zip": "cut.zip", "package.json": "package.json:1: this is not a profile",
 		"absent": "absent: no such file", t.TempDir(): "no measurement records",
 	} {
-		mustContain(t, p.profiler(2, "merge", source), want)
+		testenv.WantText(t, p.profiler(2, "merge", source), want)
 	}
 	wantProfile(t, p.dir, map[string]string{"conv": "700 MiB x1, 0 runs", "parse": "0 MiB x0, 0 runs", "odd": "unknown, 0 runs"})
 }
@@ -130,7 +130,7 @@ func TestAListInAnotherFormatEmptiesNoProfile(t *testing.T) {
 	p.write(defaultProfile, text)
 	p.write("other.json", text)
 	p.write("list", "//a:x (9f2c1ab)\n//a:y (9f2c1ab)\n")
-	mustContain(t, p.profiler(2, "merge", "other.json", "--tests", "list"), "list: ", "one name a line")
+	testenv.WantText(t, p.profiler(2, "merge", "other.json", "--tests", "list"), "list: ", "one name a line")
 	if p.read(defaultProfile) != text {
 		t.Errorf("the profile has become %s", p.read(defaultProfile))
 	}
@@ -138,7 +138,7 @@ func TestAListInAnotherFormatEmptiesNoProfile(t *testing.T) {
 
 func TestExportUpdatesAProfileFromTheCache(t *testing.T) {
 	p := newProject(t)
-	mustContain(t, p.profiler(2, "export"), "there is no cache here")
+	testenv.WantText(t, p.profiler(2, "export"), "there is no cache here")
 	p.wrapped("a", "", "alloc=100MiB hold=300ms")
 	records, err := collect.Records(filepath.Join(p.dir, "records"))
 	if err != nil {

@@ -83,15 +83,6 @@ func wantProfile(t *testing.T, dir string, want map[string]string) {
 	}
 }
 
-func mustContain(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
 func TestMeasuresWithEveryDriver(t *testing.T) {
 	t.Parallel()
 	for name, driver := range testenv.Drivers {
@@ -161,7 +152,7 @@ func TestFiguresOfFiveRuns(t *testing.T) {
 		t.Errorf("got %+v with %+v", busy, u)
 	}
 	table := p.profiler(0, "show", "--sort", "memory")
-	mustContain(t, table, "PEAK MiB", " 2176 ", "2 tests on Simulated", "method device")
+	testenv.WantText(t, table, "PEAK MiB", " 2176 ", "2 tests on Simulated", "method device")
 	if strings.Index(table, "spike") > strings.Index(table, "busy") {
 		t.Errorf("the largest test is not first:\n%s", table)
 	}
@@ -184,7 +175,7 @@ func TestATestThatMustSeeMoreCardsThanItTouchesKeepsThem(t *testing.T) {
 	p.write("tests", "quiet\tWORK need=2 alloc=100MiB hold=400ms\n"+
 		"loud\tWORK card=2 alloc=100MiB hold=400ms\n"+
 		"flaky\tWORK alloc=100MiB hold=400ms; echo >>count; test $(wc -l <count) != 2\n")
-	mustContain(t, p.profiler(1, "run", "--commands", "tests", "--runs", "2"), "quiet fails or does less with 1 card; trying 2")
+	testenv.WantText(t, p.profiler(1, "run", "--commands", "tests", "--runs", "2"), "quiet fails or does less with 1 card; trying 2")
 	wantProfile(t, p.dir, map[string]string{
 		"quiet": "228 MiB x2, 2 runs", "loud": "228 MiB x4, 2 runs", "flaky": "228 MiB x1, 2 runs, exit status 1",
 	})
@@ -200,7 +191,7 @@ func TestGPUsNarrowsTheFirstRun(t *testing.T) {
 func TestFailuresAreRecorded(t *testing.T) {
 	p := newProject(t)
 	p.write("tests", "good\ttrue\nbad\techo the cause; exit 7\n")
-	mustContain(t, p.profiler(1, "run", "--commands", "tests"), "the cause", "bad failed: exit status 7")
+	testenv.WantText(t, p.profiler(1, "run", "--commands", "tests"), "the cause", "bad failed: exit status 7")
 	wantProfile(t, p.dir, map[string]string{"good": "0 MiB x0, 5 runs", "bad": "unknown, 1 runs, exit status 7"})
 }
 
@@ -213,13 +204,13 @@ func TestResumesWhereItStopped(t *testing.T) {
 			run := []string{"run", "--commands", "tests", "--runs", "4"}
 			first := p.Start(p.tool("profiler", run...))
 			p.WaitFor("the third run", func(r *testenv.Record) bool { return len(r.Live()) > 0 })
-			mustContain(t, p.profiler(2, run...), "another profiler")
+			testenv.WantText(t, p.profiler(2, run...), "another profiler")
 			first.Signal(signal)
 			if result := first.Wait(); result.Status == 0 || p.read(defaultProfile) != "" {
 				t.Fatalf("an interrupted run must fail and write no profile: %v", result)
 			}
 			p.write(defaultProfile+".journal", p.read(defaultProfile+".journal")+`{"session": "cut sho`)
-			mustContain(t, p.profiler(0, run...), "Resuming", "2 runs")
+			testenv.WantText(t, p.profiler(0, run...), "Resuming", "2 runs")
 			wantProfile(t, p.dir, map[string]string{"a": "0 MiB x0, 4 runs"})
 			if _, err := os.Stat(filepath.Join(p.dir, defaultProfile+".journal")); err == nil || len(p.read("count")) != 5 {
 				t.Errorf("the test ran %d times, and the journal gives %v", len(p.read("count")), err)
@@ -267,7 +258,7 @@ func TestRefusalsLeaveTheProfileWhole(t *testing.T) {
 	} {
 		command := p.tool("profiler", append([]string{"run"}, strings.Fields(c.args)...)...)
 		command.Env = p.Env(c.env)
-		mustContain(t, p.Run(command).Want(c.status).Stderr, c.want)
+		testenv.WantText(t, p.Run(command).Want(c.status).Stderr, c.want)
 	}
 	if files, _ := os.ReadDir(p.dir); p.read(defaultProfile) != before || len(files) != 4 {
 		t.Errorf("files changed: %v", files)

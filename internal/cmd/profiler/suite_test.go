@@ -60,7 +60,7 @@ func TestPlainCTestSharesTheCardsByTheRules(t *testing.T) {
 	}
 	p.write("CTestTestfile.cmake", suite(""))
 	p.Run(pinned(t, p.tool("profiler", "run", "--ctest", ".", "--runs", "1"), "ctest")).Want(0)
-	mustContain(t, p.Run(p.tool("ruler", "--output", "rules.cmake")).Want(0).Stderr, "7 shared, 1 exclusive", "rules.resources.json: 2 x 4032 MiB")
+	testenv.WantText(t, p.Run(p.tool("ruler", "--output", "rules.cmake")).Want(0).Stderr, "7 shared, 1 exclusive", "rules.resources.json: 2 x 4032 MiB")
 
 	// The three small tests wait for each other, on two cards. CTest starts the costliest first.
 	p.Machine = testenv.NewMachine(t, testenv.Cards("2x4GiB"))
@@ -71,7 +71,7 @@ func TestPlainCTestSharesTheCardsByTheRules(t *testing.T) {
 	p.Run(pinned(t, ctest, "ctest")).Want(0)
 	wantSafeSharing(t, p.Record(), "")
 
-	mustContain(t, p.profiler(0, "merge", "records"), "9 tests (1 new")
+	testenv.WantText(t, p.profiler(0, "merge", "records"), "9 tests (1 new")
 	if got := briefs(t, p.dir)["new"]; got != "138 MiB x2, 1 runs" {
 		t.Errorf("the new test's ordinary run gave %q", got)
 	}

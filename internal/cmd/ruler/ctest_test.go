@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 // cmake runs the real cmake or ctest, which Bazel names in CMAKE and CTEST.
@@ -116,7 +118,7 @@ func TestCTestGetsTheRules(t *testing.T) {
 	if got := f.listed(); got["small"]["RESOURCE_LOCK"] == "" || got["cpu"]["RESOURCE_LOCK"] != "" {
 		t.Errorf("with no spec, GPU tests alone must take turns: %v", got)
 	}
-	mustContain(t, fmt.Sprint(f.configure("include(gpu_rules.cmake)\nadd_subdirectory(sub)")), "gpuci: include the GPU rules after")
+	testenv.WantText(t, fmt.Sprint(f.configure("include(gpu_rules.cmake)\nadd_subdirectory(sub)")), "gpuci: include the GPU rules after")
 }
 
 func TestAwkwardNamesStayTextInCMakeAndPaddlesExpressions(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/document"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 	"github.com/gpuci/gpuci/internal/testrun/profile"
 	"github.com/gpuci/gpuci/internal/testrun/rulegen"
 	"github.com/gpuci/gpuci/internal/testrun/rulegen/format"
@@ -87,15 +88,6 @@ func run(t *testing.T, wantStatus int, args ...string) string {
 	return output.String()
 }
 
-func mustContain(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
 func TestVersion1FilesAlwaysLoad(t *testing.T) {
 	want := map[string]string{
 		"//nn:allreduce": "shared, 2112 MiB on each of 2 cards", "//nn:broken": "exclusive, all cards",
@@ -127,7 +119,7 @@ func TestNoiseChangesNothingAndRealChangesAreStale(t *testing.T) {
 			f := newFolder(t)
 			// Two of the peaks lie at the edge of one of Paddle's classes, and cross it.
 			f.profile(1, map[string]int64{"a": 1000, "under": 3800, "over": 3840, "half": 7650, "c": 0})
-			mustContain(t, f.ruler(1, "--format", name, "--check"), "stale")
+			testenv.WantText(t, f.ruler(1, "--format", name, "--check"), "stale")
 			f.ruler(0, "--format", name)
 			before := f.read("rules")
 
@@ -140,11 +132,11 @@ func TestNoiseChangesNothingAndRealChangesAreStale(t *testing.T) {
 
 			before = f.read("rules")
 			f.profile(9, map[string]int64{"a": 5000, "under": 3840, "over": 3790, "half": 7600, "c": 0})
-			mustContain(t, f.ruler(1, "--format", name, "--check"), "\n-", "\n+", "stale")
+			testenv.WantText(t, f.ruler(1, "--format", name, "--check"), "\n-", "\n+", "stale")
 			if f.read("rules") != before {
 				t.Error("--check wrote the file")
 			}
-			mustContain(t, f.ruler(0, "--format", name), "1 new or changed")
+			testenv.WantText(t, f.ruler(0, "--format", name), "1 new or changed")
 			f.ruler(0, "--format", name, "--check")
 		})
 	}
@@ -155,7 +147,7 @@ func TestABazelFileRemembersItsRemotePools(t *testing.T) {
 	f.profile(1, map[string]int64{"a": 1000})
 	for _, step := range []struct{ flag, want string }{{"", "True"}, {"--remote-pools=false", "False"}, {"", "False"}, {"--remote-pools", "True"}} {
 		f.ruler(0, strings.Fields("--format bazel "+step.flag)...)
-		mustContain(t, f.read("rules"), `"remote_pools": `+step.want+",")
+		testenv.WantText(t, f.read("rules"), `"remote_pools": `+step.want+",")
 	}
 }
 
@@ -167,7 +159,7 @@ func TestAwkwardNamesAreReadBack(t *testing.T) {
 		}
 		f.profile(1, peaks)
 		f.ruler(0, "--format", name)
-		mustContain(t, f.ruler(0, "--format", name), fmt.Sprintf("%d shared, 0 exclusive; 0 new or changed", len(peaks)))
+		testenv.WantText(t, f.ruler(0, "--format", name), fmt.Sprintf("%d shared, 0 exclusive; 0 new or changed", len(peaks)))
 	}
 }
 
@@ -200,7 +192,7 @@ func TestBadFilesNameTheirLineAndOverwriteNothing(t *testing.T) {
 			text = text[:strings.Index(text, "alpha")+3]
 			f.write(file, text)
 			before := f.read("rules")
-			mustContain(t, f.ruler(2, "--format", name), fmt.Sprintf("%s:%d: ", f.path(file), 1+strings.Count(text, "\n")))
+			testenv.WantText(t, f.ruler(2, "--format", name), fmt.Sprintf("%s:%d: ", f.path(file), 1+strings.Count(text, "\n")))
 			if f.read("rules") != before {
 				t.Errorf("%s: a truncated %s overwrote the rules", name, file)
 			}
@@ -249,7 +241,7 @@ func TestBadUsageNamesItsCause(t *testing.T) {
 		"format version 2":    {"--output", f.path("newer.bzl")},
 		"not a whole file":    {"--output", f.path("BUILD.bzl")},
 	} {
-		mustContain(t, f.ruler(2, args...), want)
+		testenv.WantText(t, f.ruler(2, args...), want)
 	}
 }
 
@@ -267,11 +259,11 @@ func TestExplain(t *testing.T) {
 	explain := func(name string) string {
 		return run(t, 0, "explain", name, "--profile", "testdata/v1/profile.json", "--output", "testdata/v1/rules.bzl")
 	}
-	mustContain(t, explain("@@//nn:allreduce"), "shared, 2112 MiB on each of 2 cards", "Example 16GB", "12.5% of a 16000 MiB card", "5% headroom")
-	mustContain(t, explain("//nn:busy"), "keeps the GPU busy", "95%")
-	mustContain(t, explain("//nn:broken"), "exit status 1")
-	mustContain(t, explain("//util:random"), "gpu_overrides.txt:2", "its peak depends on the seed")
-	mustContain(t, explain("conv"), "exclusive, all cards", "similar names: //nn:conv")
+	testenv.WantText(t, explain("@@//nn:allreduce"), "shared, 2112 MiB on each of 2 cards", "Example 16GB", "12.5% of a 16000 MiB card", "5% headroom")
+	testenv.WantText(t, explain("//nn:busy"), "keeps the GPU busy", "95%")
+	testenv.WantText(t, explain("//nn:broken"), "exit status 1")
+	testenv.WantText(t, explain("//util:random"), "gpu_overrides.txt:2", "its peak depends on the seed")
+	testenv.WantText(t, explain("conv"), "exclusive, all cards", "similar names: //nn:conv")
 }
 
 func TestList(t *testing.T) {
@@ -285,7 +277,7 @@ func TestList(t *testing.T) {
 //nn:busy       exclusive  -         1      keeps the GPU busy
 //nn:huge       exclusive  -         1      needs most of a card
 `
-	mustContain(t, run(t, 0, "list", "--profile", "testdata/v1/profile.json"), want)
+	testenv.WantText(t, run(t, 0, "list", "--profile", "testdata/v1/profile.json"), want)
 }
 
 func TestRulesFileFaults(t *testing.T) {
@@ -298,6 +290,6 @@ func TestRulesFileFaults(t *testing.T) {
 		`"a": {"group": "cpu", "cpus": 1e9}`:      "cpus is",
 	} {
 		_, err := rules.Decode("f", []byte("{\"version\": 1, \"tests\": {\n"+text+"}}"))
-		mustContain(t, fmt.Sprint(err), `f:2: test "a"`, want)
+		testenv.WantText(t, fmt.Sprint(err), `f:2: test "a"`, want)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gpuci/gpuci/internal/cli"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 // examples is the folder of the manual's files. It is absolute, since tests change folder.
@@ -40,15 +41,6 @@ func run(t *testing.T, status int, args string) (stdout, stderr string) {
 		t.Errorf("%s: status %d, want %d\n%s%s", args, got, status, &out, &errs)
 	}
 	return out.String(), errs.String()
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
 }
 
 // wantJSON compares fields of a document, each given as PATH=VALUE, as in `nodes.0.ranks=[0,1]`.
@@ -173,7 +165,7 @@ func TestBadUsageNamesTheFlagOrLine(t *testing.T) {
 		"launch -n 1 --timeout -1s true":               "cannot be negative",
 	} {
 		stdout, stderr := run(t, 2, args)
-		if wantText(t, stderr, want); stdout != "" {
+		if testenv.WantText(t, stderr, want); stdout != "" {
 			t.Errorf("%s printed a result: %s", args, stdout)
 		}
 	}
@@ -184,13 +176,13 @@ func TestAnExpectedTableFromAFlag(t *testing.T) {
 	const job = "check --world 32 --sizes pp=2,tp=8 --expect table --framework "
 	run(t, 0, job+"colossalai")
 	stdout, _ := run(t, 1, job+"megatron")
-	wantText(t, stdout, "error [unexpected-local-rank]: rank 8 has dp local rank 1, but the table expects 0")
+	testenv.WantText(t, stdout, "error [unexpected-local-rank]: rank 8 has dp local rank 1, but the table expects 0")
 }
 
 func TestARefusedOrderIsStillListed(t *testing.T) {
 	stdout, stderr := run(t, 0, "groups --framework megatron --world 16 --sizes tp=2,pp=2,ep=2 --order tp-ep-pp-dp")
-	wantText(t, stdout, "ep: 8 groups of 2")
-	wantText(t, stderr, "warning: order tp-ep-pp-dp does not end with pp")
+	testenv.WantText(t, stdout, "ep: 8 groups of 2")
+	testenv.WantText(t, stderr, "warning: order tp-ep-pp-dp does not end with pp")
 }
 
 func TestColourOnlyWhenAsked(t *testing.T) {
@@ -217,6 +209,6 @@ func TestNoOutputHoldsASecret(t *testing.T) {
 func TestEveryCommandHasExamples(t *testing.T) {
 	for _, name := range []string{"", "groups", "env", "links", "check", "launch"} {
 		stdout, _ := run(t, 0, name+" --help")
-		wantText(t, stdout, "Examples:\n  gpuci-topology "+name)
+		testenv.WantText(t, stdout, "Examples:\n  gpuci-topology "+name)
 	}
 }

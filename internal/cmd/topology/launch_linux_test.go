@@ -32,7 +32,7 @@ func TestThirtyTwoProcessesCheckTheirOwnLocalRanks(t *testing.T) {
 		t.Errorf("%d lines in:\n%s", lines, stdout)
 	}
 	for r := range 32 {
-		wantText(t, stdout, fmt.Sprintf("[%d] rank %[1]d of 32 has local ranks dp=%d pp=%d tp=%d model=%d 3d-weight=%d 3d-input=%d 3d-output=%d ",
+		testenv.WantText(t, stdout, fmt.Sprintf("[%d] rank %[1]d of 32 has local ranks dp=%d pp=%d tp=%d model=%d 3d-weight=%d 3d-input=%d 3d-output=%d ",
 			r, r/16, r/8%2, r%8, r%16, r%2, r/2%2, r/4%2))
 	}
 }
@@ -41,13 +41,13 @@ func TestOnlyTheRankWithAWrongRowFails(t *testing.T) {
 	m := testenv.NewMachine(t)
 	result := m.Run(shell(t, m, `gpuci-topology launch -n 4 --launcher paddle -- sh -c `+
 		`'echo "tp: [0, 1, 1, 1]" | gpuci-topology check --framework paddle --sizes dp=2,tp=2 --expect - --self'`)).Want(1)
-	wantText(t, result.Stdout, "[2] error [unexpected-local-rank]: rank 2 has tp local rank 0, but the table expects 1")
-	wantText(t, result.Stderr, "process 2 failed: exit status 1")
+	testenv.WantText(t, result.Stdout, "[2] error [unexpected-local-rank]: rank 2 has tp local rank 0, but the table expects 1")
+	testenv.WantText(t, result.Stderr, "process 2 failed: exit status 1")
 }
 
 func TestLaunchedEnvironmentsPipeIntoEnv(t *testing.T) {
 	m := testenv.NewMachine(t)
-	wantText(t, m.Run(shell(t, m, "gpuci-topology launch -n 3 -- env | gpuci-topology env - --strict")).Want(0).Stdout, "stdin#2  torchrun  worker  2 of 3")
+	testenv.WantText(t, m.Run(shell(t, m, "gpuci-topology launch -n 3 -- env | gpuci-topology env - --strict")).Want(0).Stdout, "stdin#2  torchrun  worker  2 of 3")
 }
 
 func TestLaunchStopsItsJob(t *testing.T) {
@@ -56,8 +56,8 @@ func TestLaunchStopsItsJob(t *testing.T) {
 	p.Expect("[0] up")
 	p.Expect("[1] up")
 	p.Signal(syscall.SIGTERM)
-	wantText(t, p.Wait().Want(3).Stdout, "[0] stopped", "[1] stopped")
+	testenv.WantText(t, p.Wait().Want(3).Stdout, "[0] stopped", "[1] stopped")
 
-	wantText(t, m.Run(shell(t, m, "gpuci-topology launch -n 2 -- yes | head -1")).Stderr, "stopped the job", "broken pipe")
-	wantText(t, m.Run(shell(t, m, "gpuci-topology launch -n 2 -- no-such-program")).Want(2).Stderr, `cannot run "no-such-program"`)
+	testenv.WantText(t, m.Run(shell(t, m, "gpuci-topology launch -n 2 -- yes | head -1")).Stderr, "stopped the job", "broken pipe")
+	testenv.WantText(t, m.Run(shell(t, m, "gpuci-topology launch -n 2 -- no-such-program")).Want(2).Stderr, `cannot run "no-such-program"`)
 }

@@ -28,7 +28,7 @@ func TestLiveLinks(t *testing.T) {
 	wantJSON(t, runLive(t, m, "links --json", "CUDA_VISIBLE_DEVICES=1").Want(0).Stdout, `gpus=4 islands=[[0,3],[1,2]]
 		links=[["X","PIX","SYS","NV4"],["PIX","X","NV2","SYS"],["SYS","NV2","X","PXB"],["NV4","SYS","PXB","X"]]
 		peer_access.0=["X","OK","CNS","OK"] cards.1.cpus="0-3" cards.3.numa="1" cards.3.uuid="`+m.UUIDs()[3]+`"`)
-	wantText(t, runLive(t, m, "links").Want(0).Stdout, "Simulated", "Pairs by peer access: CNS=1, OK=5")
+	testenv.WantText(t, runLive(t, m, "links").Want(0).Stdout, "Simulated", "Pairs by peer access: CNS=1, OK=5")
 }
 
 func TestLiveLinksThroughASwitch(t *testing.T) {
@@ -46,9 +46,9 @@ func TestWhatTheDriverDoesNotSayIsUnknown(t *testing.T) {
 func TestLiveCheckFollowsTheMask(t *testing.T) {
 	m := bridgedMachine(t)
 	const check = "check --live --framework megatron --world 4 --sizes tp=2"
-	wantText(t, runLive(t, m, check).Want(0).Stdout, "on 1 node with Simulated", "CUDA_VISIBLE_DEVICES=0,3,1,2")
+	testenv.WantText(t, runLive(t, m, check).Want(0).Stdout, "on 1 node with Simulated", "CUDA_VISIBLE_DEVICES=0,3,1,2")
 	wantJSON(t, runLive(t, m, check+" --json", "CUDA_VISIBLE_DEVICES=0,3,1,2").Want(0).Stdout, `nodes.0.gpus=[0,3,1,2] connections.tp.0.link="NV4"`)
-	wantText(t, runLive(t, m, check, "CUDA_VISIBLE_DEVICES=").Want(3).Stderr, "hides every GPU")
+	testenv.WantText(t, runLive(t, m, check, "CUDA_VISIBLE_DEVICES=").Want(3).Stderr, "hides every GPU")
 }
 
 func TestARankChecksItselfAgainstItsMachine(t *testing.T) {
@@ -59,7 +59,7 @@ func TestARankChecksItselfAgainstItsMachine(t *testing.T) {
 	}
 	check("2", "LOCAL_RANK=1 LOCAL_WORLD_SIZE=2").Want(0)
 	check("2", "LOCAL_RANK=0 CUDA_VISIBLE_DEVICES=1").Want(0) // As Ray starts it.
-	wantText(t, check("4", "LOCAL_RANK=1 LOCAL_WORLD_SIZE=4").Want(1).Stdout, "this node has 4 ranks (LOCAL_WORLD_SIZE), but this machine has only 2 GPUs", "1 error, 0 warnings")
+	testenv.WantText(t, check("4", "LOCAL_RANK=1 LOCAL_WORLD_SIZE=4").Want(1).Stdout, "this node has 4 ranks (LOCAL_WORLD_SIZE), but this machine has only 2 GPUs", "1 error, 0 warnings")
 }
 
 func TestNoAnswerWithoutWorkingCards(t *testing.T) {
@@ -68,6 +68,6 @@ func TestNoAnswerWithoutWorkingCards(t *testing.T) {
 	m.SetFaults(testenv.Lost(1))
 	runLive(t, m, "links").Want(3)
 	m.SetFaults(testenv.Fail("nvmlInit", 9))
-	wantText(t, runLive(t, m, "links").Want(3).Stderr, "--topo reads saved output")
+	testenv.WantText(t, runLive(t, m, "links").Want(3).Stderr, "--topo reads saved output")
 	runLive(t, m, "links --topo "+examples+"/bridged.txt").Want(0)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
 // dumps writes one environment for each entry, labelled as `srun --label env` does.
@@ -66,7 +68,7 @@ func TestPublicReports(t *testing.T) {
 		t.Run(c.report, func(t *testing.T) {
 			inFolder(t, map[string]string{"file": c.file})
 			stdout, stderr := run(t, c.status, c.args)
-			wantText(t, stdout+stderr, c.want...)
+			testenv.WantText(t, stdout+stderr, c.want...)
 		})
 	}
 }

@@ -105,3 +105,14 @@ func buildTool(name string) (string, error) {
 	}
 	return path, nil
 }
+
+// AddCTestToPath puts the folder of Bazel's ctest, which also holds cmake, pytest and python3, first
+// on PATH. The test's BUILD rule names the program in CTEST_PROGRAM. Call it from TestMain.
+func AddCTestToPath() {
+	if ctest := os.Getenv("CTEST_PROGRAM"); ctest != "" {
+		folder := filepath.Dir(filepath.Join(os.Getenv("TEST_SRCDIR"), ctest))
+		if err := os.Setenv("PATH", folder+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
+			panic(err)
+		}
+	}
+}

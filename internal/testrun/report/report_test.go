@@ -15,6 +15,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/document"
 	"github.com/gpuci/gpuci/internal/gpu/inventory"
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 	"github.com/gpuci/gpuci/internal/testrun/record"
 	"github.com/gpuci/gpuci/internal/testrun/schedule"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
@@ -47,15 +48,6 @@ func sampleRun(t *testing.T) *Run {
 	return run
 }
 
-func wantParts(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in %.3000s", part, text)
-		}
-	}
-}
-
 func TestFromRecords(t *testing.T) {
 	run := sampleRun(t)
 	var got []string
@@ -68,7 +60,7 @@ func TestFromRecords(t *testing.T) {
 	if run.Seconds != 4 || run.SerialSeconds != 5 || run.Limits[0] != (Limit{Resource: schedule.GPUMemory, Seconds: 2.5}) {
 		t.Errorf("took %v s with the estimate %+v", run.Seconds, run.Estimate)
 	}
-	wantParts(t, strings.Join(run.Warnings, "\n"), "1 record from before a pause")
+	testenv.WantText(t, strings.Join(run.Warnings, "\n"), "1 record from before a pause")
 }
 
 func TestResultsSurviveTheirFile(t *testing.T) {
@@ -97,8 +89,8 @@ func TestJUnitKeepsNamesAndOutputAsText(t *testing.T) {
 	if s.Tests != 4 || s.Failures != 1 || s.Errors != 1 || s.Skipped != 1 || s.Cases[1].Name != hostile || s.Cases[3].Name != "two\nlines" {
 		t.Fatalf("read back %.2000s", text)
 	}
-	wantParts(t, s.Cases[1].Failure.Output, "earlier bytes are in", "x\ufffd\ufffd"+hostile)
-	wantParts(t, s.Cases[0].SystemErr, "run again alone")
+	testenv.WantText(t, s.Cases[1].Failure.Output, "earlier bytes are in", "x\ufffd\ufffd"+hostile)
+	testenv.WantText(t, s.Cases[0].SystemErr, "run again alone")
 }
 
 func TestHTMLIsSelfContainedAndKeepsNamesAsText(t *testing.T) {
@@ -113,7 +105,7 @@ func TestHTMLIsSelfContainedAndKeepsNamesAsText(t *testing.T) {
 	if outside := regexp.MustCompile(`src=|url\(|@import|href="[^#d]`).FindString(html); outside != "" {
 		t.Errorf("the page loads something: %s", outside)
 	}
-	wantParts(t, html, "&lt;script&gt;alert(&#34;x&#34;)", "Limited by GPU memory", "over its budget of 500MiB",
+	testenv.WantText(t, html, "&lt;script&gt;alert(&#34;x&#34;)", "Limited by GPU memory", "over its budget of 500MiB",
 		`class="shared failed over"`, `class="shared retried"`, `class="wait"`,
 		// The victim lies on the larger test for the first of four seconds, and fills 300 of 400 MiB.
 		"left:0%;width:25%;bottom:50%;height:40%;--used:75%")
@@ -129,7 +121,7 @@ func TestPlannedTestsThatTouchDoNotOverfillTheCard(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantParts(t, string(text), "left:30%;width:70%;bottom:0%;height:100%")
+	testenv.WantText(t, string(text), "left:30%;width:70%;bottom:0%;height:100%")
 }
 
 func TestStackNeverOverlapsNorOverflows(t *testing.T) {
@@ -180,7 +172,7 @@ func TestProgress(t *testing.T) {
 	if want := "[ 1/10] FAIL       2.00s  " + hostile + ": exit status 3\n1m0s  1/10 done, 1 failed, 1 running: \"slow\\x1b[2J\"\n"; lines.String() != want {
 		t.Errorf("plain lines are %q, want %q", &lines, want)
 	}
-	wantParts(t, failures.String(), "--- output of", hostile+"\n--- end of")
+	testenv.WantText(t, failures.String(), "--- output of", hostile+"\n--- end of")
 
 	lines.Reset()
 	p.width = func() int { return 20 }

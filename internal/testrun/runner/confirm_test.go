@@ -28,10 +28,10 @@ func TestAnyFailureBesideNeighboursIsConfirmedAlone(t *testing.T) {
 	p := newProject(t, "4GiB")
 	p.commands(rude, shy)
 	p.rules(map[string]rules.Rule{"rude": cpu}) // If it went unmeasured, it could not run beside a test that has a budget.
-	wantText(t, p.test(0, "--jobs", "2").Stdout, "ALONE    shy: passed alone; while sharing it failed (exit status 1)", "2 passed (1 only alone), 0 failed")
+	testenv.WantText(t, p.test(0, "--jobs", "2").Stdout, "ALONE    shy: passed alone; while sharing it failed (exit status 1)", "2 passed (1 only alone), 0 failed")
 	p.wantResult("shy", suite.Passed, report.PassedAlone, 2)
-	wantText(t, p.read("gpuci-results/junit.xml"), `failures="0"`, `<property name="confirmation" value="passed-alone">`)
-	wantText(t, p.read("gpuci-results/logs/shy.log"), "--- gpuci: failed (exit status 1) while sharing")
+	testenv.WantText(t, p.read("gpuci-results/junit.xml"), `failures="0"`, `<property name="confirmation" value="passed-alone">`)
+	testenv.WantText(t, p.read("gpuci-results/logs/shy.log"), "--- gpuci: failed (exit status 1) while sharing")
 
 	p.must(os.Remove(p.path("tried")))
 	p.must(os.Remove(p.path("ready")))
@@ -59,7 +59,7 @@ func TestRunnerConfirmsOnlyIfAsked(t *testing.T) {
 func TestFirstRunRepairsItsMisses(t *testing.T) {
 	p := newProject(t, "4GiB")
 	p.commands("big\t$W alloc=3GiB touch=full wait=failed", "victim\t$W wait=full alloc=3GiB || { touch failed; false; }")
-	wantText(t, p.test(0, "--jobs", "2").Stdout, "victim: passed alone; while sharing it ran out of GPU memory")
+	testenv.WantText(t, p.test(0, "--jobs", "2").Stdout, "victim: passed alone; while sharing it ran out of GPU memory")
 }
 
 func TestTimeoutIsConfirmedBeforeItsFixtureGoes(t *testing.T) {
@@ -85,11 +85,11 @@ func TestFailureAloneStandsAtOnce(t *testing.T) {
 func TestBrokenBuildIsConfirmedOnlySoFar(t *testing.T) {
 	p := newProject(t, "16GiB")
 	p.commands(alike(map[string]rules.Rule{}, "t", 6, cpu, "touch up.$$; until [ $(ls up.* | wc -l) -ge 6 ]; do sleep 0.01; done; false")...)
-	wantText(t, p.test(1, "--jobs", "6", "--confirm-limit", "2").Stdout, "(confirmed alone)", "(not confirmed alone)", "Not confirmed alone: 4 failures")
+	testenv.WantText(t, p.test(1, "--jobs", "6", "--confirm-limit", "2").Stdout, "(confirmed alone)", "(not confirmed alone)", "Not confirmed alone: 4 failures")
 	if attempts := len(p.results().Records()); attempts != 8 {
 		t.Errorf("there were %d attempts, want 8", attempts)
 	}
-	wantText(t, p.read("gpuci-results/junit.xml"), `value="unconfirmed"`, `value="confirmed"`)
+	testenv.WantText(t, p.read("gpuci-results/junit.xml"), `value="unconfirmed"`, `value="confirmed"`)
 }
 
 func TestOnlyLastingFailuresUseUpTheConfirmLimit(t *testing.T) {
@@ -160,8 +160,8 @@ func TestFailFastCleansUpInAFirstRun(t *testing.T) {
 func TestRetriesAndRepeats(t *testing.T) {
 	p := newProject(t, "4GiB")
 	p.commands("third\techo >>third; test $(wc -l <third) -ge 3", "twice\techo >>twice; test $(wc -l <twice) -le 2", "good\ttrue")
-	wantText(t, p.test(0, "-R", "third", "--retries", "2").Stdout, "FLAKY    third: an earlier attempt failed (exit status 1)", "1 passed (1 flaky)")
-	wantText(t, p.read("gpuci-results/junit.xml"), "<flakyFailure")
+	testenv.WantText(t, p.test(0, "-R", "third", "--retries", "2").Stdout, "FLAKY    third: an earlier attempt failed (exit status 1)", "1 passed (1 flaky)")
+	testenv.WantText(t, p.read("gpuci-results/junit.xml"), "<flakyFailure")
 	p.write("third", "")
 	p.test(1, "-R", "third", "--repeat", "until-pass:2")
 	p.wantResult("third", suite.Failed, "", 2)
@@ -180,7 +180,7 @@ func TestLostCardCostsOnlyItsOwnWork(t *testing.T) {
 	p.SetFaults(testenv.Lost(1))
 	running.Expect("another card")
 	p.write("lost", "")
-	wantText(t, running.Wait().Want(3).Stdout, "Machine fault: ", "4 passed, 0 failed")
+	testenv.WantText(t, running.Wait().Want(3).Stdout, "Machine fault: ", "4 passed, 0 failed")
 	if pair := p.result("pair"); pair.Verdict != suite.Canceled {
 		t.Errorf("the test that needs both cards is %s: %s", pair.Verdict, pair.Reason)
 	}

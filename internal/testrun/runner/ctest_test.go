@@ -83,9 +83,9 @@ func TestFiltersSelectWhatCTestSelects(t *testing.T) {
 	}
 	p.run(0, "-L", "fast", "--label-exclude", "db")
 	p.wantVerdicts(verdicts{"passed.disabled_user": suite.Passed, "disabled.setup": suite.Disabled})
-	wantText(t, p.run(2, "-R", "no_such_test").Stderr, "no tests were selected")
-	wantText(t, p.run(2, "-R", "^disabled.plain$").Stderr, "no tests were selected but disabled ones")
-	wantText(t, p.run(2, "-E", "a(").Stderr, "-E", "not a CMake regular expression")
+	testenv.WantText(t, p.run(2, "-R", "no_such_test").Stderr, "no tests were selected")
+	testenv.WantText(t, p.run(2, "-R", "^disabled.plain$").Stderr, "no tests were selected but disabled ones")
+	testenv.WantText(t, p.run(2, "-E", "a(").Stderr, "-E", "not a CMake regular expression")
 }
 
 func TestRandomExpressionsMatchAsInCTest(t *testing.T) {
@@ -117,7 +117,7 @@ func TestRandomExpressionsMatchAsInCTest(t *testing.T) {
 func TestThreeCommands(t *testing.T) {
 	p := newProject(t, "3x4GiB")
 	p.configure("examples/ctest")
-	wantText(t, p.run(0).Stdout, "10 passed, 0 failed", "Simulated")
+	testenv.WantText(t, p.run(0).Stdout, "10 passed, 0 failed", "Simulated")
 	if most := p.wantNoOOM().MostAtOnce(); most != 1 {
 		t.Errorf("with no rules, %d tests shared a card", most)
 	}
@@ -173,7 +173,7 @@ func TestFailFastStopsTestsButCleansUp(t *testing.T) {
 		"later": suite.Canceled, "down": suite.Passed, "unused_down": suite.Canceled,
 	}
 	p.ruleForAll(want, cpu)
-	wantText(t, p.run(1, "--fail-fast").Stdout, "--fail-fast after bad")
+	testenv.WantText(t, p.run(1, "--fail-fast").Stdout, "--fail-fast after bad")
 	p.wantVerdicts(want)
 }
 
@@ -197,7 +197,7 @@ func TestShardsCoverTheSuiteAndRepeatFixtures(t *testing.T) {
 			t.Errorf("shard %s ran %v, want %s", shard, names, want)
 		}
 	}
-	wantText(t, p.run(2, "--shard", "9/9").Stderr, "no tests were selected")
+	testenv.WantText(t, p.run(2, "--shard", "9/9").Stderr, "no tests were selected")
 }
 
 func TestTimeoutDefaults(t *testing.T) {
@@ -218,5 +218,5 @@ func TestDependencyCycleIsRefused(t *testing.T) {
 		add_test(b true)
 		set_tests_properties(a PROPERTIES DEPENDS b)
 		set_tests_properties(b PROPERTIES DEPENDS a)`)
-	wantText(t, p.run(2).Stderr, "cycle")
+	testenv.WantText(t, p.run(2).Stderr, "cycle")
 }

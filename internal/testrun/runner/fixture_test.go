@@ -18,14 +18,8 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
 
-// TestMain puts Bazel's cmake, ctest, pytest and python3 on the path.
 func TestMain(m *testing.M) {
-	if ctest := os.Getenv("CTEST_PROGRAM"); ctest != "" {
-		programs := filepath.Dir(filepath.Join(os.Getenv("TEST_SRCDIR"), ctest))
-		if err := os.Setenv("PATH", programs+":"+os.Getenv("PATH")); err != nil {
-			panic(err)
-		}
-	}
+	testenv.AddCTestToPath()
 	os.Exit(m.Run())
 }
 
@@ -161,15 +155,6 @@ func (p *project) wantNoOOM() *testenv.Record {
 		p.t.Errorf("a test ran out of memory:\n%s", record)
 	}
 	return record
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
 }
 
 var cpu = rules.Rule{Group: rules.CPU, Seconds: 0.1}

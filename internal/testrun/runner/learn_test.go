@@ -60,10 +60,10 @@ func TestFirstRunSharesAndTheSecondHasBudgets(t *testing.T) {
 		"a\t$W alloc=1GiB meet=2:all hold=1s env=CUDA_VISIBLE_DEVICES env=CUDA_DEVICE_ORDER env=MASTER_PORT",
 		"b\t$W alloc=3GiB meet=2:all hold=1s env=CUDA_VISIBLE_DEVICES env=MASTER_PORT",
 	)
-	wantText(t, p.test(0, "--jobs", "2").Stderr, "Measuring 2 new tests")
+	testenv.WantText(t, p.test(0, "--jobs", "2").Stderr, "Measuring 2 new tests")
 	p.wantGroups(map[string]string{"a": "pooled", "b": "pooled"})
 	a, b := p.read("gpuci-results/logs/a.log"), p.read("gpuci-results/logs/b.log")
-	wantText(t, a+b, "CUDA_VISIBLE_DEVICES=0,1\n", "CUDA_VISIBLE_DEVICES=1,0\n", "CUDA_DEVICE_ORDER=PCI_BUS_ID")
+	testenv.WantText(t, a+b, "CUDA_VISIBLE_DEVICES=0,1\n", "CUDA_VISIBLE_DEVICES=1,0\n", "CUDA_DEVICE_ORDER=PCI_BUS_ID")
 	if port := regexp.MustCompile(`MASTER_PORT=\d+\n`).FindString(a); port == "" || strings.Contains(b, port) {
 		t.Errorf("the tests did not get a port each:\n%s%s", a, b)
 	}
@@ -160,7 +160,7 @@ func TestOnlyAWholeRunForgets(t *testing.T) {
 	p.write("tests.txt", both[0])
 	p.test(0)
 	p.write("tests.txt", strings.Join(both, "\n"))
-	wantText(t, p.test(0).Stderr, "Measuring 1 new test.")
+	testenv.WantText(t, p.test(0).Stderr, "Measuring 1 new test.")
 }
 
 func TestLastFailuresGoFirstAndCanBeRerun(t *testing.T) {
@@ -175,7 +175,7 @@ func TestLastFailuresGoFirstAndCanBeRerun(t *testing.T) {
 	p.write("mended", "")
 	p.test(0, "--rerun-failed")
 	p.wantVerdicts(verdicts{"bad": suite.Passed})
-	wantText(t, p.test(0, "--rerun-failed").Stderr, "runs them all")
+	testenv.WantText(t, p.test(0, "--rerun-failed").Stderr, "runs them all")
 	p.wantVerdicts(verdicts{"bad": suite.Passed, "long": suite.Passed})
 }
 
@@ -188,18 +188,18 @@ func TestLaptopRunsTheSuiteInParallel(t *testing.T) {
 	p.write("meet.sh", `touch $1; until [ -e $2 ]; do sleep 0.01; done`)
 	withDriver := slices.Clone(p.env)
 	p.env = append(p.env, "LD_LIBRARY_PATH=")
-	wantText(t, p.test(0, "--jobs", "2").Stderr, "no NVIDIA GPU")
+	testenv.WantText(t, p.test(0, "--jobs", "2").Stderr, "no NVIDIA GPU")
 	if first := p.result("a").Records[0]; first.Method != record.Unmeasured {
 		t.Errorf("it was measured by %s", first.Method)
 	}
 	p.env = append(p.env, "GPUCI_DRIVER=real")
-	wantText(t, p.test(3).Stderr, "GPUCI_DRIVER=real")
+	testenv.WantText(t, p.test(3).Stderr, "GPUCI_DRIVER=real")
 
 	p.env = withDriver
 	p.test(0, "--jobs", "2")
 	p.wantGroups(map[string]string{"a": "pooled", "b": "pooled"})
 	p.SetFaults(testenv.Fail("nvmlInit", 18))
-	wantText(t, p.test(3).Stderr, "nvmlInit")
+	testenv.WantText(t, p.test(3).Stderr, "nvmlInit")
 }
 
 func TestShardsAddUpWhateverTheirCachesHold(t *testing.T) {
@@ -221,13 +221,13 @@ func TestShardsAddUpWhateverTheirCachesHold(t *testing.T) {
 		return p.Run(p.command(testenv.Tool(t, "gpuci"), append([]string{"run", "report"}, paths...)...)).Want(status)
 	}
 	shard := func(i int) string { return fmt.Sprintf("gpuci-results/shard-%d-of-3/results.json", i) }
-	wantText(t, join(0, "gpuci-results").Stdout, "9 passed")
-	wantText(t, join(0, shard(2)).Stderr, "only shard 2 of 3")
-	wantText(t, join(2, shard(1), shard(3)).Stderr, "shard 2 of 3 is missing")
-	wantText(t, join(2, shard(1), shard(2), shard(2)).Stderr, "both shard 2")
-	wantText(t, join(2, shard(1), shard(2), "warm").Stderr, "not the results of a whole shard")
+	testenv.WantText(t, join(0, "gpuci-results").Stdout, "9 passed")
+	testenv.WantText(t, join(0, shard(2)).Stderr, "only shard 2 of 3")
+	testenv.WantText(t, join(2, shard(1), shard(3)).Stderr, "shard 2 of 3 is missing")
+	testenv.WantText(t, join(2, shard(1), shard(2), shard(2)).Stderr, "both shard 2")
+	testenv.WantText(t, join(2, shard(1), shard(2), "warm").Stderr, "not the results of a whole shard")
 	p.test(0, "--shard", "3/3", "-E", "t0")
-	wantText(t, join(2, "gpuci-results").Stderr, "divided the suite differently")
+	testenv.WantText(t, join(2, "gpuci-results").Stderr, "divided the suite differently")
 }
 
 func TestShardsAgreeThoughNamesHoldAddresses(t *testing.T) {
@@ -245,7 +245,7 @@ func TestShardsAgreeThoughNamesHoldAddresses(t *testing.T) {
 
 func TestBadUsageOfTheTestCommand(t *testing.T) {
 	p := newProject(t, "4GiB")
-	wantText(t, p.test(2).Stderr, "exactly one of")
+	testenv.WantText(t, p.test(2).Stderr, "exactly one of")
 	p.commands("touch ran")
 	p.write("cut.json", "{\n\"version\": 1,\n\"tests\": {")
 	for args, want := range map[string]string{
@@ -259,10 +259,10 @@ func TestBadUsageOfTheTestCommand(t *testing.T) {
 		"--profile cut.json":       "cut.json",
 		"--overrides absent.yaml":  "absent.yaml",
 	} {
-		wantText(t, p.test(2, strings.Fields(args)...).Stderr, want)
+		testenv.WantText(t, p.test(2, strings.Fields(args)...).Stderr, want)
 	}
 	p.env = append(p.env, "GPUCI_DRIVER=fake")
-	wantText(t, p.test(2).Stderr, "GPUCI_DRIVER")
+	testenv.WantText(t, p.test(2).Stderr, "GPUCI_DRIVER")
 	if _, err := os.Stat(p.path("ran")); err == nil {
 		t.Error("a test ran")
 	}

@@ -41,13 +41,13 @@ def answer(request): return request.config.getoption("--answer")
 	p.write("elsewhere/.keep", "")
 	cmd := p.runner("--pytest", "../tests", "--output-dir", "../gpuci-results", "--", "-vv", "--answer=4 2")
 	cmd.Dir = p.path("elsewhere")
-	wantText(t, p.Run(cmd).Want(1).Stdout, "No module named 'no_such_module'", "assert 1 == 2")
+	testenv.WantText(t, p.Run(cmd).Want(1).Stdout, "No module named 'no_such_module'", "assert 1 == 2")
 	p.wantVerdicts(verdicts{
 		"tests/deep/test_option.py": suite.Passed, "tests/test_broken.py": suite.Failed,
 		"tests/test_optional.py": suite.Skipped, "tests/test_mixed.py": suite.Failed,
 	})
 	p.run(0, "--pytest", "tests/test_mixed.py::test_good", "--pytest-command", "env PYTHONHASHSEED=0 pytest")
 	p.wantVerdicts(verdicts{"tests/test_mixed.py::test_good": suite.Passed})
-	wantText(t, p.run(2, "--pytest", "tests", "--", "--no-such-option").Stderr, "unrecognized arguments")
-	wantText(t, p.run(2, "--pytest", "tests/test_mixed.py", "--", "tests/deep").Stderr, "name the path tests/deep too")
+	testenv.WantText(t, p.run(2, "--pytest", "tests", "--", "--no-such-option").Stderr, "unrecognized arguments")
+	testenv.WantText(t, p.run(2, "--pytest", "tests/test_mixed.py", "--", "tests/deep").Stderr, "name the path tests/deep too")
 }

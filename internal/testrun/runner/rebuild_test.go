@@ -19,12 +19,12 @@ func TestReportFromTheWrappersRecords(t *testing.T) {
 		cmd.Env = append(cmd.Env, "TEST_TARGET=//pkg:"+name, "TEST_UNDECLARED_OUTPUTS_DIR="+p.path("bazel-testlogs/pkg/"+name+"/test.outputs"))
 		p.Run(cmd)
 	}
-	wantText(t, p.run(0, "report").Stdout, "1 passed, 1 failed")
-	wantText(t, p.read("gpuci-report.html"), "//pkg:good", "reserved 1GiB", "Simulated")
+	testenv.WantText(t, p.run(0, "report").Stdout, "1 passed, 1 failed")
+	testenv.WantText(t, p.read("gpuci-report.html"), "//pkg:good", "reserved 1GiB", "Simulated")
 	p.write("bazel-testlogs/pkg/results.json", `["another program's"]`)
-	wantText(t, p.run(0, "report").Stdout, "1 passed, 1 failed")
+	testenv.WantText(t, p.run(0, "report").Stdout, "1 passed, 1 failed")
 	p.write("empty/.keep", "")
-	wantText(t, p.run(2, "report", "empty").Stderr, "no gpuci records")
+	testenv.WantText(t, p.run(2, "report", "empty").Stderr, "no gpuci records")
 }
 
 // The first release wrote the files in testdata/v1. Never regenerate them.
@@ -46,10 +46,10 @@ func TestResultsOfTheFirstReleaseOpenWhole(t *testing.T) {
 		t.Errorf("results.json (-stored +read):\n%s", diff)
 	}
 
-	wantText(t, p.run(0, "report", whole).Stdout, "bad: exit status 3", "2 passed, 1 failed in 0.43s", "Lower bound: 0.29s")
-	wantText(t, p.read("gpuci-report.html"), "small", "reserved 768MiB")
-	wantText(t, p.run(0, "report", shards[0]).Stdout, "1 passed, 1 failed")
+	testenv.WantText(t, p.run(0, "report", whole).Stdout, "bad: exit status 3", "2 passed, 1 failed in 0.43s", "Lower bound: 0.29s")
+	testenv.WantText(t, p.read("gpuci-report.html"), "small", "reserved 768MiB")
+	testenv.WantText(t, p.run(0, "report", shards[0]).Stdout, "1 passed, 1 failed")
 	joined := p.run(0, "report", shards[0], shards[1])
-	wantText(t, joined.Stdout, "2 passed, 1 failed")
-	wantText(t, joined.Stderr, "nothing shows that they add up")
+	testenv.WantText(t, joined.Stdout, "2 passed, 1 failed")
+	testenv.WantText(t, joined.Stderr, "nothing shows that they add up")
 }

@@ -27,7 +27,7 @@ func TestSharesCardsOfDifferentSizes(t *testing.T) {
 		[]string{"alone\t$W alloc=2800MiB hold=50ms", "new\t$W alloc-each=1GiB hold=50ms"},
 	)...)
 	p.rules(set)
-	wantText(t, p.run(0, "--jobs", "16").Stderr, `run exclusively: "new"`)
+	testenv.WantText(t, p.run(0, "--jobs", "16").Stderr, `run exclusively: "new"`)
 	record := p.wantNoOOM()
 	if len(record.Cards("new")) != 2 || len(record.Neighbours("new"))+len(record.Neighbours("alone")) > 0 {
 		t.Errorf("an exclusive test did not have its cards to itself:\n%s", record)
@@ -74,7 +74,7 @@ func TestIsSafeBesideOtherJobs(t *testing.T) {
 	}
 	set["t0"] = shared(3072, 1)
 	p.rules(set)
-	wantText(t, p.run(3, "-R", "t0", "--max-wait", "100ms").Stderr, "t0")
+	testenv.WantText(t, p.run(3, "-R", "t0", "--max-wait", "100ms").Stderr, "t0")
 	p.wantVerdicts(verdicts{"t0": suite.Errored})
 }
 
@@ -84,26 +84,26 @@ func TestVictimOfAnOverrunIsRetriedAlone(t *testing.T) {
 		add_test(victim sh -c "$W touch=admitted wait=full alloc=1500MiB print=done || { touch failed; false; }")
 		set_tests_properties(victim PROPERTIES FAIL_REGULAR_EXPRESSION OUT_OF_MEMORY)`)
 	p.rules(map[string]rules.Rule{"greedy": shared(512, 1), "victim": shared(2048, 1)})
-	wantText(t, p.run(0).Stderr, "victim: failed beside greedy", "alone")
+	testenv.WantText(t, p.run(0).Stderr, "victim: failed beside greedy", "alone")
 	if victim := p.results().Tests[1]; len(victim.Records) != 2 || !victim.Records[0].Retried {
 		t.Errorf("the victim's records are %+v", victim.Records)
 	}
-	wantText(t, p.read("gpuci-results/logs/victim.log"), "CUDA_ERROR_OUT_OF_MEMORY", "--- gpuci:", "done")
-	wantText(t, p.read("gpuci-results/report.html"), `class="shared retried"`)
+	testenv.WantText(t, p.read("gpuci-results/logs/victim.log"), "CUDA_ERROR_OUT_OF_MEMORY", "--- gpuci:", "done")
+	testenv.WantText(t, p.read("gpuci-results/report.html"), `class="shared retried"`)
 }
 
 func TestTestLargerThanTheMachineStillRuns(t *testing.T) {
 	p := newProject(t, "2GiB")
 	p.commands("big\t$W alloc=1800MiB", "pair\t$W need=2")
 	p.rules(map[string]rules.Rule{"big": shared(2100, 1), "pair": {Group: rules.Shared, MemoryMiB: 256, GPUs: 2}})
-	wantText(t, p.run(0).Stderr, `largest to themselves: "big"`, `all of them: "pair"`)
+	testenv.WantText(t, p.run(0).Stderr, `largest to themselves: "big"`, `all of them: "pair"`)
 }
 
 func TestFirstRunWritesAProfileAndKeepsAnOldOne(t *testing.T) {
 	p := newProject(t, "2x4GiB")
 	p.commands("none\ttrue", "both\t$W alloc-each=512MiB hold=300ms", "bad\techo the cause; exit 3")
 	result := p.run(1)
-	wantText(t, result.Stdout, "the cause", "bad: exit status 3", "2 passed, 1 failed")
+	testenv.WantText(t, result.Stdout, "the cause", "bad: exit status 3", "2 passed, 1 failed")
 	if strings.Contains(result.Stderr, "\x1b") {
 		t.Errorf("terminal codes in a pipe: %q", result.Stderr)
 	}
@@ -130,9 +130,9 @@ func TestInterruptStillWritesResults(t *testing.T) {
 	running := p.Start(p.runner())
 	p.WaitFor("the second test", func(r *testenv.Record) bool { return len(r.Live()) > 0 })
 	running.Signal(syscall.SIGINT)
-	wantText(t, running.Wait().Want(3).Stdout, "interrupted")
+	testenv.WantText(t, running.Wait().Want(3).Stdout, "interrupted")
 	p.wantVerdicts(verdicts{"first": suite.Passed, "second": suite.Canceled, "third": suite.Canceled})
-	wantText(t, p.read("gpuci-results/junit.xml"), `tests="3" failures="0" errors="2"`)
+	testenv.WantText(t, p.read("gpuci-results/junit.xml"), `tests="3" failures="0" errors="2"`)
 	p.Run(p.command(p.Workload, "alloc=3500MiB")).Want(0)
 }
 
@@ -152,7 +152,7 @@ func TestKilledRunLeavesItsMeasurements(t *testing.T) {
 func TestTimeoutFlag(t *testing.T) {
 	p := newProject(t, "4GiB")
 	p.commands("hangs\tsleep 600")
-	wantText(t, p.run(1, "--timeout", "0.2").Stdout, "1 timed out")
+	testenv.WantText(t, p.run(1, "--timeout", "0.2").Stdout, "1 timed out")
 }
 
 func TestLostCardIsNoVerdict(t *testing.T) {
@@ -191,9 +191,9 @@ func TestDryRunPredictsWithNoGPU(t *testing.T) {
 		}
 	}
 	text := p.run(0, "--dry-run", "--device-memory", "16GiB", "--html", "plan.html").Stdout
-	wantText(t, strings.Join(strings.Fields(text), " "), "predicted 40.0s", "with one more card 20.0s", "Limited by GPU memory")
-	wantText(t, p.read("plan.html"), "Dry run of 8 tests")
-	wantText(t, p.run(2, "--dry-run").Stderr, "--cards")
+	testenv.WantText(t, strings.Join(strings.Fields(text), " "), "predicted 40.0s", "with one more card 20.0s", "Limited by GPU memory")
+	testenv.WantText(t, p.read("plan.html"), "Dry run of 8 tests")
+	testenv.WantText(t, p.run(2, "--dry-run").Stderr, "--cards")
 	for _, name := range []string{"ran", "gpuci-results"} {
 		if _, err := os.Stat(p.path(name)); err == nil {
 			t.Errorf("a dry run made %s", name)
@@ -243,7 +243,7 @@ func TestBadUsageRunsNothing(t *testing.T) {
 		"--junit .":                       "--junit",
 		"--output-dir tests.txt":          "--output-dir",
 	} {
-		wantText(t, p.run(2, strings.Fields(args)...).Stderr, want)
+		testenv.WantText(t, p.run(2, strings.Fields(args)...).Stderr, want)
 	}
 	if _, err := os.Stat(p.path("ran")); err == nil {
 		t.Error("a test ran")

@@ -11,14 +11,18 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/gpuci/gpuci/internal/testing/testenv"
 )
 
-// inProject makes a folder of files the current one, with Bazel's ctest on the path.
+func TestMain(m *testing.M) {
+	testenv.AddCTestToPath()
+	os.Exit(m.Run())
+}
+
+// inProject makes a folder of files the current one.
 func inProject(t *testing.T, files map[string]string) {
 	t.Helper()
-	if ctest := os.Getenv("CTEST_PROGRAM"); ctest != "" {
-		t.Setenv("PATH", filepath.Dir(filepath.Join(os.Getenv("TEST_SRCDIR"), ctest))+string(os.PathListSeparator)+os.Getenv("PATH"))
-	}
 	t.Chdir(t.TempDir())
 	for name, text := range files {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o777), os.WriteFile(name, []byte(text), 0o666)); err != nil {
