@@ -1,5 +1,5 @@
 // Package demo_test checks that the example suite's checked-in profile and rules are current.
-// docs/bazel.md has the commands that refresh them.
+// docs/development/building.md has the commands that refresh them.
 package demo_test
 
 import (

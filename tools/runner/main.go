@@ -1,4 +1,4 @@
-// Command gpuci-runner runs a CTest, pytest or command-file suite on shared GPUs. See docs/ctest.md.
+// Command gpuci-runner runs a CTest, pytest or command-file suite on shared GPUs. See docs/checked-in-rules.md.
 package main
 
 import (
