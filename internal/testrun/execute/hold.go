@@ -70,15 +70,23 @@ func (h *Hold) acquire(ctx context.Context) (err error) {
 
 // take waits for the request's cards. It gives up any that it has, and keeps its place in the queue.
 func (h *Hold) take(ctx context.Context) (err error) {
-	request := h.request
-	request.BudgetMiB, request.BudgetsMiB = h.reserved(request.BudgetMiB)[0], h.reserved(request.BudgetsMiB...)
+	request, wait := h.request, h.wait()
+	if anyIntegrated(h.machine.cards) {
+		// The host memory that is added can make a budget that fits beside a resident too large for that.
+		request.PeakMiB, wait.OrWhole = max(request.PeakMiB, request.BudgetMiB), true
+		request.BudgetMiB, request.BudgetsMiB = h.reserved(request.BudgetMiB)[0], h.reserved(request.BudgetsMiB...)
+		request.Container = h.machine.container
+	}
 	if h.lease == nil {
-		h.lease, err = h.host.ledger.Acquire(ctx, request, h.wait())
+		h.lease, err = h.host.ledger.Acquire(ctx, request, wait)
 	} else {
-		err = h.lease.Exchange(ctx, request, h.wait())
+		err = h.lease.Exchange(ctx, request, wait)
 	}
 	if err != nil {
 		return err
+	}
+	if h.lease.Whole() {
+		h.request.BudgetMiB, h.request.BudgetsMiB, h.request.PeakMiB = 0, nil, request.PeakMiB
 	}
 	h.cards = h.machine.leased(h.lease.Cards())
 	if h.request.BudgetsMiB == nil && h.request.BudgetMiB > 0 {

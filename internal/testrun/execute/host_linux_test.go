@@ -123,3 +123,25 @@ func TestTheReaperLeavesOtherChildrenTheirStatus(t *testing.T) {
 		}
 	})
 }
+
+func TestTestsOnAnIntegratedGPUStayWithinTheirContainer(t *testing.T) {
+	onHost(t, func(_ *testenv.Machine, host *Host) {
+		m, err := host.machine()
+		if err != nil {
+			t.Fatal(err)
+		}
+		m.container, host.options.MaxWait = ledger.Container{ID: 1, LimitMiB: 2000}, time.Nanosecond
+		if got := host.UsableMiB(m.cards[0]); got != 2000 {
+			t.Errorf("%d MiB are usable, want 2000", got)
+		}
+		test := Test{Need: Need{Group: record.Shared, MemoryMiB: 200, HostMemoryMiB: 900}}
+		first, err := host.Hold(t.Context(), test)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer first.Release()
+		if _, err := host.Hold(t.Context(), test); !errors.Is(err, ledger.ErrWaitTooLong) || !strings.Contains(err.Error(), "its container") {
+			t.Errorf("a second test got %v, want it to wait for its container", err)
+		}
+	}, testenv.Cards("16GiB:integrated"))
+}

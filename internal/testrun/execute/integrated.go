@@ -13,6 +13,15 @@ const guessedHostMiB = 1024
 // HostMiB is the host memory that a test reserves on an integrated GPU, beside its budget.
 func HostMiB(need Need) int64 { return cmp.Or(need.HostMemoryMiB, guessedHostMiB) }
 
+// UsableMiB is how much of one of the job's cards its tests may take together: the card's capacity, and
+// on an integrated GPU no more than the job's container may use.
+func (h *Host) UsableMiB(card *gpu.Device) int64 {
+	if m := h.opened.Load(); m != nil && card.Integrated && m.container.LimitMiB > 0 {
+		return min(card.CapacityMiB, m.container.LimitMiB)
+	}
+	return card.CapacityMiB
+}
+
 func anyIntegrated(cards []*gpu.Device) bool {
 	return slices.ContainsFunc(cards, func(c *gpu.Device) bool { return c.Integrated })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/process"
+	"github.com/gpuci/gpuci/internal/testrun/ledger"
 	"github.com/gpuci/gpuci/internal/testrun/sample"
 )
 
@@ -21,6 +22,7 @@ type machine struct {
 	numbered   bool          // see gpu.Job
 	prohibited int           // cards left out because of their compute mode
 	unshared   map[*gpu.Device]bool
+	container  ledger.Container // the job's limit on host memory; set only where a GPU is integrated
 	meter      sample.Meter
 	bestCards  func(uuids []string, count int) []string
 	// outside opens the host's other cards, which is slow, and is done only to look for an escaped test.
@@ -43,6 +45,9 @@ func openMachine(sharedFile func(name string) (*os.File, error)) (*machine, erro
 	}
 	for _, card := range job.Cards {
 		m.add(card)
+	}
+	if anyIntegrated(m.cards) {
+		m.container.LimitMiB, m.container.ID = process.MemoryLimit()
 	}
 	m.meter.Listing, m.meter.Namespace = sample.ListingOf(m.version, process.InPIDNamespace()), process.Namespace()
 	if process.InGVisor() {

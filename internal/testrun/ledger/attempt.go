@@ -46,6 +46,11 @@ func (w *waiter) attemptDuring(v *visit, readings map[string]reading, last bool)
 	}
 	v.accounts.update(v.entries, readings, v.now)
 	p := newPlan(v.entries, w.entry.Parent, v.accounts, v.now)
+	if w.OrWhole && p.fitsOnlyWhole(w.entry) {
+		w.request.Count, w.request.BudgetMiB, w.request.BudgetsMiB = w.entry.Count, 0, nil
+		w.resolved, w.inQueue = false, false
+		return outcome{repeat: true}, v.saveAccounts()
+	}
 	made, offered := p.offers[w.id]
 	var o outcome
 	if offered && !last && w.chosen == nil {

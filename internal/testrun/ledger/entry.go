@@ -113,7 +113,7 @@ func (e *Entry) valid() bool {
 		return false
 	}
 	return e.Ticket > 0 && e.Count > 0 && e.Count <= len(e.Cards) &&
-		len(e.budgets()) == e.Count && plausible(e.BudgetMiB) && plausible(e.BudgetsMiB...) &&
+		len(e.budgets()) == e.Count && plausible(e.BudgetMiB) && e.Container.LimitMiB >= 0 && plausible(e.BudgetsMiB...) &&
 		!slices.ContainsFunc(e.Cards, func(c Candidate) bool { return !plausible(c.CapacityMiB) }) &&
 		!slices.ContainsFunc(e.Held, func(h Holding) bool {
 			return !e.MayUse(h.UUID) || !plausible(h.BudgetMiB) || h.UsedMiB != nil && !plausible(*h.UsedMiB)

@@ -65,6 +65,9 @@ func (l *Lease) Cards() []string {
 	return uuids
 }
 
+// Whole reports whether the lease has its cards whole, rather than budgets on them.
+func (l *Lease) Whole() bool { return l.grant().entry.BudgetMiB == 0 }
+
 // Found returns what was on one of the cards just before it was granted.
 func (l *Lease) Found(uuid string) Memory { return l.grant().found[uuid] }
 

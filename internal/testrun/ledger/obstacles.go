@@ -25,6 +25,9 @@ func (p *plan) obstacles(e *Entry) string {
 	if len(ahead) > 0 {
 		parts = append(parts, "ahead in the queue: "+phrase.List(ahead))
 	}
+	if p.overLimit[e.ID] {
+		parts = append(parts, "the tests in its container may use only "+size.FormatMiB(e.Container.LimitMiB)+" together")
+	}
 	if p.blockedByResidents(e) {
 		advice := "end the programs that use that memory"
 		if e.exclusive() {

@@ -40,6 +40,9 @@ type plan struct {
 	rooms    map[string]*room // by UUID, made on first use
 	offers   map[string]offer // by entry ID
 	wanted   map[string]bool  // by entry ID
+
+	containedMiB map[Container]int64 // taken by each container's holders, and its waiters so far
+	overLimit    map[string]bool     // the IDs of those that wait for their container's limit
 }
 
 // offer is what a waiter may take now.
@@ -57,8 +60,16 @@ func newPlan(all []*Entry, parent string, known accounts, now time.Time) *plan {
 	if parent == "" {
 		p.accounts = known
 	}
+	p.containedMiB, p.overLimit = map[Container]int64{}, map[string]bool{}
 	for _, e := range p.entries {
-		if e.queued() && !e.Suspended(now) && !p.wanted[e.ID] && !p.offer(e) {
+		p.containedMiB[e.Container] += e.containedMiB()
+	}
+	for _, e := range p.entries {
+		switch {
+		case !e.queued() || e.Suspended(now) || p.wanted[e.ID]:
+		case p.exceedsContainer(e):
+			p.awaitContainer(e)
+		case !p.offer(e):
 			p.reserve(e)
 		}
 	}
@@ -174,6 +185,14 @@ func (p *plan) reserve(e *Entry) {
 func (p *plan) blockedByResidents(e *Entry) bool {
 	rooms, _ := p.match(e, func(r *room, n need) bool { return r.attainable(n, false) }, func(_, _ *room, _ need) int { return 0 })
 	return rooms == nil
+}
+
+// fitsOnlyWhole reports whether other programs leave no room for a waiter's budgets, although it could
+// have whole cards beside them.
+func (p *plan) fitsOnlyWhole(e *Entry) bool {
+	whole := *e
+	whole.BudgetMiB, whole.BudgetsMiB = 0, nil
+	return e.Waiting() && p.blockedByResidents(e) && !p.blockedByResidents(&whole)
 }
 
 // poller returns the waiter that polls on this one's behalf, or nil if it must poll itself. That is

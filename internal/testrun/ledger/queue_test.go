@@ -265,3 +265,52 @@ func TestTheExitOfAnotherProgramIsNotTakenForADrainBeingFreed(t *testing.T) {
 	w.end(brief)
 	expect(t, "wait", w.startsAfter(w.share(12000)), w.freeDelay)
 }
+
+func (w *world) shareIn(container uint64, mib int64) *job {
+	return w.ask(Request{BudgetMiB: mib, Container: Container{ID: container, LimitMiB: 8000}})
+}
+
+// This is the example at the top of container.go.
+func TestAContainersTestsStayWithinItsLimit(t *testing.T) {
+	w := newWorld(64000)
+	a, b, c := w.shareIn(1, 5000), w.shareIn(1, 4000), w.shareIn(1, 1000)
+	tooLarge, outside := w.shareIn(2, 9000), w.share(50000)
+	expect(t, "running", running(a, b, c, tooLarge, outside), []bool{true, false, false, true, true})
+	if text := w.plan().obstacles(b.Entry); !strings.Contains(text, "its container may use only 8000MiB") {
+		t.Errorf("the wait is explained as %q", text)
+	}
+	w.end(a)
+	w.pass(tick, false)
+	expect(t, "then running", running(b, c), []bool{true, true})
+}
+
+func TestHoldersThatDoNotEndCannotFillAContainerForEver(t *testing.T) {
+	w := newWorld(64000)
+	a, b := w.shareIn(1, 3000), w.shareIn(1, 3000)
+	w.resize(a, 5000)
+	w.resize(b, 5000)
+	w.pass(2*tick, false)
+	expect(t, "budget", a.BudgetMiB, int64(5000))
+	expect(t, "the other remains", slices.Contains(w.jobs, b), false)
+	a.Idle, w.shareIn(2, 1000).Idle = true, true
+	w.shareIn(1, 4000)
+	expect(t, "wanted", w.plan().wanted, map[string]bool{a.ID: true})
+}
+
+func TestABudgetBecomesAWholeCardOnlyWhereThatHelps(t *testing.T) {
+	for name, c := range map[string]struct {
+		resident, budget, peak int64
+		want                   bool
+	}{
+		"the budget fits":                   {300, 15000, 14000, false},
+		"a display server":                  {300, 15900, 14900, true},
+		"a desktop, with room for the peak": {5000, 11500, 10500, true},
+		"a desktop, with none":              {5000, 12500, 11500, false},
+	} {
+		w := newWorld(16000)
+		w.strangers["0"] = c.resident
+		j := w.ask(Request{BudgetMiB: c.budget, PeakMiB: c.peak})
+		w.pass(lastingTime+tick, false)
+		expect(t, name, w.plan().fitsOnlyWhole(j.Entry), c.want)
+	}
+}

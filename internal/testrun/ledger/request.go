@@ -31,6 +31,8 @@ type Request struct {
 	Seconds    float64 `json:"seconds,omitempty"` // expected duration; 0 when unknown
 	// InOrder takes the first candidates that have room, instead of those with the fewest tests.
 	InOrder bool `json:"in_order,omitempty"`
+	// Container limits the budgets of a container's tests together (container.go).
+	Container Container `json:"container,omitzero"`
 
 	// ResidentMiB is how much memory other programs may keep on a card that is given whole. With 0 it
 	// is DefaultResidentMiB, or more if that memory stays for long and leaves room for PeakMiB.

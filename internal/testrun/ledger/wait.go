@@ -35,6 +35,9 @@ type Wait struct {
 	Notice func(waited time.Duration, obstacles string)
 	// Choose picks count cards when more have room. They come best first, which is the default.
 	Choose func(uuids []string, count int) []string
+	// OrWhole asks for whole cards instead of budgets that residents leave no room for, if whole cards
+	// can be had beside those residents. Lease.Whole says which were granted.
+	OrWhole bool
 }
 
 // waiter is a lease while it waits for cards, or for more of their memory.

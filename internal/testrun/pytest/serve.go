@@ -134,9 +134,9 @@ func (s *server) formCrew(ctx context.Context, environment []string, abandoned <
 		return err
 	}
 	for i, card := range cards {
-		s.crew.room[i], s.crew.foreign[i] = card.CapacityMiB, survey.ForeignMiB[card.MemoryID()]
+		s.crew.room[i], s.crew.foreign[i] = s.engine.Host.UsableMiB(card), survey.ForeignMiB[card.MemoryID()]
 		if s.crew.foreign[i] <= card.CapacityMiB/residentPart {
-			s.crew.room[i] -= s.crew.foreign[i]
+			s.crew.room[i] = min(s.crew.room[i], card.CapacityMiB-s.crew.foreign[i])
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpuci/gpuci/internal/gpu/inventory"
+	"github.com/gpuci/gpuci/internal/process"
 	"github.com/gpuci/gpuci/internal/testrun/execute"
 	"github.com/gpuci/gpuci/internal/testrun/report"
 	"github.com/gpuci/gpuci/internal/testrun/rules"
@@ -51,7 +52,7 @@ func (o *Options) machine(cards []schedule.Capacity) schedule.Machine {
 		Cards:         cards,
 		Jobs:          cmp.Or(o.Jobs, max(int(jobsPerCPU*cpus), leastJobs)),
 		CPUs:          cpus,
-		HostMemoryMiB: cmp.Or(o.HostMemoryMiB, availableMemoryMiB("/")),
+		HostMemoryMiB: cmp.Or(o.HostMemoryMiB, process.AvailableMemoryMiB()),
 	}
 	for _, card := range cards {
 		if card.Integrated {

@@ -89,6 +89,12 @@ func TestAnIntegratedGPUSharesOnePoolWithTheHost(t *testing.T) {
 
 	r.Run(r.wrap("fills", allBut(300), "context")).Want(0)
 	r.equal("group", r.onlyRecord("fills").Group, record.Exclusive)
+
+	// This budget fits beside the resident, but not with the test's host memory.
+	resident := r.Hold("resident", "context")
+	r.Run(r.wrap("nearly", allBut(1100)+" --max-wait 1m", "context")).Want(0)
+	r.equal("group", r.onlyRecord("nearly").Group, record.Exclusive)
+	finish(resident)
 }
 
 func TestATestThatIsKilledOnAnIntegratedGPUIsRunAgainAlone(t *testing.T) {

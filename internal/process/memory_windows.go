@@ -1,4 +1,4 @@
-package runner
+package process
 
 import (
 	"unsafe"
@@ -8,9 +8,12 @@ import (
 	"github.com/gpuci/gpuci/internal/size"
 )
 
-// availableMemoryMiB is the host memory that tests may take, or 0 if that is unknown. Windows fails an
+// MemoryLimit returns no limit: it is needed only for integrated GPUs, which run Linux.
+func MemoryLimit() (mib int64, id uint64) { return 0, 0 }
+
+// AvailableMemoryMiB is the host memory that tests may take, or 0 if that is unknown. Windows fails an
 // allocation once the commit limit is reached, even if physical memory is free.
-func availableMemoryMiB(string) int64 {
+func AvailableMemoryMiB() int64 {
 	var status struct { // MEMORYSTATUSEX
 		length, _                    uint32
 		_, physical, _, commit, _, _ uint64
