@@ -29,12 +29,17 @@ func Shell(line string) []string {
 }
 
 // Replace runs the command in this process's stead and exits with its code, since Windows cannot turn
-// one process into another. It returns only on failure.
+// one process into another. If this process is killed, so are the command and its descendants. It
+// returns only on failure.
 func Replace(args []string) error {
 	Relay() // The command gets Ctrl-C itself, and decides when both end.
+	job := ownJob()
 	_, process, err := create(Command{Args: args, Env: os.Environ()}, [3]*os.File{os.Stdin, os.Stdout, os.Stderr}, 0)
 	if err == nil {
-		os.Exit(awaitProcess(process).Code)
+		status := awaitProcess(process)
+		// A server that the command has left, as Bazel does, lives on.
+		_ = setLimits(job, windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK)
+		os.Exit(status.Code)
 	}
 	return &StartError{Program: args[0], Err: err}
 }

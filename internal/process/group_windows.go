@@ -34,7 +34,9 @@ var killedCode = uint32(Killed(syscall.SIGKILL).Code)
 // startGroup starts the command with these standard files, and calls end when its first process
 // has ended. Command.Inherit is not used: on Windows a child cannot hold its parent's lock.
 func startGroup(command Command, files [3]*os.File, end func(Status)) (*group, error) {
-	job, err := newJob()
+	ownJob()
+	// With the second flag a crash ends its process, instead of waiting for an answer to a dialog.
+	job, err := newJob(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | windows.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION)
 	if err != nil {
 		return nil, err
 	}
@@ -60,20 +62,37 @@ func startGroup(command Command, files [3]*os.File, end func(Status)) (*group, e
 	return g, nil
 }
 
-func newJob() (windows.Handle, error) {
+// ownJob puts this process in a job, and returns it, or 0 if that is refused. Every later child is
+// in that job from its first moment, so it cannot outlive this process even before it has a job of its own.
+var ownJob = sync.OnceValue(func() windows.Handle {
+	job, err := newJob(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK)
+	if err == nil && windows.AssignProcessToJobObject(job, windows.CurrentProcess()) != nil {
+		_ = windows.CloseHandle(job)
+		return 0
+	}
+	return job
+})
+
+func newJob(flags uint32) (windows.Handle, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return 0, err
 	}
-	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-	// With the second flag a crash ends its process, instead of waiting for an answer to a dialog.
-	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | windows.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION
-	ok, _, err := setJobInformation.Call(uintptr(job), windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), unsafe.Sizeof(limits))
-	if ok == 0 {
+	if err := setLimits(job, flags); err != nil {
 		_ = windows.CloseHandle(job)
 		return 0, err
 	}
 	return job, nil
+}
+
+func setLimits(job windows.Handle, flags uint32) error {
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = flags
+	ok, _, err := setJobInformation.Call(uintptr(job), windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), unsafe.Sizeof(limits))
+	if ok == 0 {
+		return err
+	}
+	return nil
 }
 
 func resume(process windows.Handle) error {

@@ -2,6 +2,7 @@ package process
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -46,6 +47,25 @@ var roles = map[string]func(args []string){
 	"runner": func([]string) {
 		_, _ = Start(Command{Args: role("leave"), Stdout: os.Stdout})
 		time.Sleep(time.Hour)
+	},
+	"replace": func(args []string) { _ = Replace(role(args...)) },
+	// It stays where Start is for a moment: with a suspended child that has no job of its own yet.
+	"starting": func([]string) {
+		_, _ = Start(Command{Args: role("exit", "0")})
+		pid, _, _ := create(Command{Args: role("stay")}, [3]*os.File{os.Stdin, os.Stdout, os.Stderr}, windows.CREATE_SUSPENDED)
+		fmt.Println(pid)
+		time.Sleep(time.Hour)
+	},
+	"canceler": func([]string) {
+		ctx, cancel := context.WithCancel(context.Background())
+		cmd := exec.CommandContext(ctx, role()[0], "polite")
+		InterruptOnCancel(cmd)
+		reader, _ := cmd.StdoutPipe()
+		_ = cmd.Start()
+		bufio.NewScanner(reader).Scan()
+		cancel()
+		_ = cmd.Wait()
+		os.Exit(cmd.ProcessState.ExitCode())
 	},
 	// It has a console of its own, as a CI service may not.
 	"breaker": func([]string) {
@@ -198,9 +218,11 @@ func TestAKilledCommandHasFailed(t *testing.T) {
 
 func TestStopFirstAsksWithCtrlBreak(t *testing.T) {
 	testenv.NeedRealWindows(t, "Ctrl-Break")
-	breaker := command(windows.CREATE_NO_WINDOW, "breaker")
-	if err := breaker.Run(); breaker.ProcessState.ExitCode() != 42 {
-		t.Errorf("the command did not end by itself: %v", err)
+	for _, name := range []string{"breaker", "canceler"} {
+		breaker := command(windows.CREATE_NO_WINDOW, name)
+		if err := breaker.Run(); breaker.ProcessState.ExitCode() != 42 {
+			t.Errorf("%s: the command did not end by itself: %v", name, err)
+		}
 	}
 }
 
@@ -230,15 +252,38 @@ func TestAnAttachedTreeHoldsTheDescendants(t *testing.T) {
 }
 
 func TestKillingTheParentKillsEveryDescendant(t *testing.T) {
+	for _, args := range []string{"runner", "starting", "replace keep"} {
+		t.Run(args, func(t *testing.T) {
+			reader, writer := pipe(t)
+			parent := command(0, strings.Fields(args)...)
+			parent.Stdout = writer
+			check(t, errors.Join(parent.Start(), writer.Close()))
+			readPID(t, reader)
+			_, _ = parent.Process.Kill(), parent.Wait()
+			// The pipe ends when the last process that inherited it has.
+			_, err := io.ReadAll(reader)
+			check(t, err)
+		})
+	}
+}
+
+func TestReplaceKeepsTheExitCodeAndAServer(t *testing.T) {
+	if exits := command(0, "replace", "exit", "300"); exits.Run() == nil || exits.ProcessState.ExitCode() != 300 {
+		t.Errorf("it ended with %v", exits.ProcessState)
+	}
 	reader, writer := pipe(t)
-	parent := command(0, "runner")
+	parent := command(0, "replace", "leave")
 	parent.Stdout = writer
-	check(t, errors.Join(parent.Start(), writer.Close()))
-	readPID(t, reader)
-	_, _ = parent.Process.Kill(), parent.Wait()
-	// The pipe ends when the last process that inherited it has.
-	_, err := io.ReadAll(reader)
+	check(t, errors.Join(parent.Run(), writer.Close()))
+	server, err := os.FindProcess(readPID(t, reader))
 	check(t, err)
+	check(t, server.Kill())
+}
+
+func TestCancelingACommandKillsItWhereThereIsNoConsole(t *testing.T) {
+	if canceler := command(windows.DETACHED_PROCESS, "canceler"); canceler.Run() == nil || canceler.ProcessState.ExitCode() != 1 {
+		t.Errorf("it ended with %v", canceler.ProcessState)
+	}
 }
 
 func TestTwoPipesAreNotOneWriter(t *testing.T) {

@@ -2,6 +2,7 @@ package process
 
 import (
 	"os"
+	"os/exec"
 	"os/signal"
 	"runtime"
 	"strconv"
@@ -62,4 +63,9 @@ func Raise(sig syscall.Signal) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&action)), 0, maskBytes, 0, 0)
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
 	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig)
+}
+
+// InterruptOnCancel makes the end of a command's context ask it to stop, with SIGINT. Call it before Start.
+func InterruptOnCancel(command *exec.Cmd) {
+	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
 }

@@ -3,8 +3,11 @@ package process
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"syscall"
+
+	"golang.org/x/sys/windows"
 )
 
 // Windows has no signals. Go presents Ctrl-C and Ctrl-Break as SIGINT, and the closing of the console
@@ -51,3 +54,15 @@ func ActByDefault(os.Signal) (fatal bool) { return true }
 
 // Raise returns at once: the exit code says all there is to say of how a process ended.
 func Raise(syscall.Signal) {}
+
+// InterruptOnCancel makes the end of a command's context ask it to stop, with Ctrl-Break, or kill it
+// where there is no console. Call it before Start.
+func InterruptOnCancel(command *exec.Cmd) {
+	command.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+	command.Cancel = func() error {
+		if windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(command.Process.Pid)) == nil {
+			return nil
+		}
+		return command.Process.Kill()
+	}
+}

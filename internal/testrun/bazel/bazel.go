@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/gpuci/gpuci/internal/process"
 )
 
 // Bazel's exit statuses.
@@ -185,7 +187,8 @@ func (c Client) watch(ctx context.Context, args []string, events string, handle 
 	if c.Stderr != nil {
 		command.Stdout, command.Stderr = c.Stdout, c.Stderr
 	}
-	command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(os.Interrupt) }, shutdownGrace
+	process.InterruptOnCancel(command)
+	command.WaitDelay = shutdownGrace
 	if err := command.Start(); err != nil {
 		return fmt.Errorf("cannot start Bazel: %w", err)
 	}
