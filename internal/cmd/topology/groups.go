@@ -53,7 +53,7 @@ func (o *groupsOptions) run(command *cobra.Command) error {
 		}
 	}
 	if layout.Caveat != "" {
-		fmt.Fprintf(command.ErrOrStderr(), "gpuci-topology: warning: %s\n", layout.Caveat)
+		fmt.Fprintf(command.ErrOrStderr(), "%s: warning: %s\n", command.Root().Name(), layout.Caveat)
 	}
 	switch out := command.OutOrStdout(); {
 	case o.json:

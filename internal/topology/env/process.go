@@ -139,9 +139,6 @@ func (p *Process) LauncherName() string {
 	return strings.TrimSpace(string(p.Launcher) + " " + string(p.PaddleMode))
 }
 
-// InBatchScript reports whether the process is in a Slurm allocation, but no task of srun.
-func (p *Process) InBatchScript() bool { return p.batchScript }
-
 // DrivesSeveralGPUs reports whether the launcher starts one process for all of a pod's
 // GPUs. Its count of processes then says nothing about the size of a layout.
 func (p *Process) DrivesSeveralGPUs() bool { return p.Launcher == JAX || p.Launcher == TensorFlow }

@@ -162,5 +162,5 @@ func CheckJSON(w io.Writer, r *placement.Result) error {
 	}
 	fields := layoutFields(r.Layout)
 	fields["nodes"], fields["device_orders"], fields["connections"] = nodes, advice, connections
-	return FindingsJSON(w, fields, r.Findings)
+	return findingsJSON(w, fields, r.Findings)
 }

@@ -43,7 +43,7 @@ func EnvJSON(w io.Writer, job *env.Job) error {
 	for key, value := range own {
 		fields[key] = value
 	}
-	return FindingsJSON(w, fields, job.Findings)
+	return findingsJSON(w, fields, job.Findings)
 }
 
 func processRows(p *env.Process) [][]string {
@@ -105,19 +105,4 @@ func place(index, count env.Number) string {
 		return index.String()
 	}
 	return ""
-}
-
-// Summary says in a few words what a process is, such as "torchrun rank 3 of 8".
-func Summary(p *env.Process) string {
-	switch {
-	case p.Launcher == env.None:
-		return "no launcher"
-	case p.InBatchScript():
-		return "slurm batch script"
-	case p.Role == env.Agent && (p.Node.Known() || p.NodeNum.Known()):
-		return p.LauncherName() + " node " + place(p.Node, p.NodeNum) + ", before launch"
-	case p.Role == env.Agent:
-		return p.LauncherName() + ", before launch"
-	}
-	return p.LauncherName() + " rank " + place(p.WorkerIndex, p.WorkerNum)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/gpuci/gpuci/internal/finding"
 )
 
-// FindingsJSON writes the fields as a JSON document, with "version", "findings" and "silenced" added.
-func FindingsJSON(w io.Writer, fields map[string]any, findings finding.List) error {
+// findingsJSON writes the fields as a JSON document, with "version", "findings" and "silenced" added.
+func findingsJSON(w io.Writer, fields map[string]any, findings finding.List) error {
 	fields["findings"], fields["silenced"] = findings.Sorted(), findings.Silenced()
 	return writeJSON(w, fields)
 }
