@@ -85,8 +85,8 @@ func (b *Baseline) CheckModel(card *Card) error {
 		strings.Join(slices.Compact(models), "; "), card, card.Multiprocessors)
 }
 
-// cardsLike leaves out cards that were found faulty. An inconclusive one stays: where the driver
-// gives no rated peak, that is the verdict of every first run.
+// cardsLike returns the baseline's cards of a model, without those that were busy or faulty. It keeps
+// an inconclusive card, because every first run is inconclusive where the driver gives no rated peak.
 func (b *Baseline) cardsLike(model Properties) []*Card {
 	if b == nil {
 		return nil

@@ -21,8 +21,8 @@ func (b *Baseline) Machine() *health.Machine {
 	return b.report.measuredMachine()
 }
 
-// measuredMachine describes the machine of a report that has no account from NVML, as those of
-// release 0.1.0 do not. The machine had at least the cards that were measured, and the rating of
+// measuredMachine describes the machine of a report that has no "machine" field, such as one from
+// release 0.1.0. The machine had at least the cards that were measured, and the rating of
 // each measured link tells how many NVLinks it had.
 func (r *Report) measuredMachine() *health.Machine {
 	cards := slices.DeleteFunc(slices.Clone(r.Cards), func(c *Card) bool { return c.UUID == "" })

@@ -52,7 +52,7 @@ func (r *Report) Shared() finding.List {
 	return list
 }
 
-// healthFindings returns what the driver's start and its own account of the cards show to be wrong.
+// healthFindings returns the driver's failures to start, and the faults that NVML reports for the cards.
 func (r *Report) healthFindings(expected health.Expected) []Finding {
 	shared := r.StartUp
 	if r.Machine != nil {
@@ -141,7 +141,7 @@ func (c *Card) whyUnjudged() string {
 	return "--gate names nothing that this card can be compared with"
 }
 
-// describe sums up the measurements of a series that have a verdict by the worst of them.
+// describe explains the slowest of a series' measurements that have the given verdict. It returns "" if none has.
 func describe(key series, measurements []*Measurement, verdict Verdict) string {
 	failed := slices.DeleteFunc(slices.Clone(measurements), func(m *Measurement) bool { return m.Verdict != verdict })
 	if len(failed) == 0 {

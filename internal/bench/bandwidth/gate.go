@@ -21,7 +21,7 @@ const (
 // Standards are the words of the gate's flag.
 var Standards = Choices[Standard]{Names: []Standard{AgainstPeak, AgainstBaseline, AgainstSiblings}}
 
-// Gate turns figures, and the driver's account of the cards, into verdicts.
+// Gate turns figures, and the cards' state as NVML reports it, into verdicts.
 type Gate struct {
 	Against   []Standard
 	PeakShare float64   // of the memory's rated peak, for tuned kernels

@@ -123,7 +123,7 @@ func (m *Measurement) series(reference bool) series {
 	return s
 }
 
-// bySeries groups the card's steady measurements, in the order of each series' first.
+// bySeries groups the card's measurements that can be judged. The series are in order of first appearance.
 func (c *Card) bySeries() (order []series, members map[series][]*Measurement) {
 	members = map[series][]*Measurement{}
 	for i, m := range c.All() {

@@ -24,7 +24,7 @@ type Report struct {
 	Links       []*Link   `json:"links"`
 	// Lost describes cards that should have been measured, and that CUDA does not show.
 	Lost []string `json:"lost,omitempty"`
-	// Machine is NVML's account of every card, read after the measurements. It is nil without NVML.
+	// Machine is the state of every card as NVML reports it, read after the measurements. It is nil without NVML.
 	Machine *health.Machine `json:"machine,omitempty"`
 	// StartUp holds the failures of CUDA and NVML to start. Gate.Judge adds them to the findings.
 	StartUp finding.List `json:"-"`

@@ -67,7 +67,8 @@ func (c *card) open(image []byte) (err error) {
 	return c.allocateScratch()
 }
 
-// allocateBookkeeping comes first, because the scratch allocation may take all that is left.
+// allocateBookkeeping allocates the table of spans and the mismatch log. It must run before
+// allocateScratch, which may take all the memory that is left.
 func (c *card) allocateBookkeeping() (err error) {
 	tableSize := bandwidth.MaxChunks * kernels.SpanSize
 	if c.staging, err = c.context.AllocateHost(tableSize); err != nil {

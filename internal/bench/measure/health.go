@@ -9,7 +9,8 @@ import (
 	"github.com/gpuci/gpuci/internal/gpu/health"
 )
 
-// attachMonitors finds each card in NVML. Counting the cards cannot do without it.
+// attachMonitors finds each card in NVML. If mustCount is set, the user expects a number of cards,
+// which only NVML can confirm, so a missing NVML is then an error.
 func (r *run) attachMonitors(mustCount bool) {
 	library, err := gpu.Open()
 	if err == nil {

@@ -16,21 +16,21 @@ func (r *run) measureLinks(ctx context.Context) {
 	if len(r.Links) == 0 || ctx.Err() != nil {
 		return
 	}
-	var ports []*linkEnd
+	var ends []*linkEnd
 	cards := r.workingCards()
 	for place, c := range cards {
 		p, err := c.newLinkEnd(place, len(cards))
 		if c.fail(err); err == nil {
-			ports = append(ports, p)
+			ends = append(ends, p)
 		}
 	}
 	if slices.Contains(r.Links, bandwidth.HostLinks) {
-		for _, p := range ports {
+		for _, p := range ends {
 			p.fail(r.measureHostLinks(ctx, p))
 		}
 	}
 	if slices.Contains(r.Links, bandwidth.PeerLinks) {
-		r.measurePeerLinks(ctx, slices.DeleteFunc(ports, (*linkEnd).failed))
+		r.measurePeerLinks(ctx, slices.DeleteFunc(ends, (*linkEnd).failed))
 	}
 }
 
@@ -46,11 +46,11 @@ func (r *run) measureHostLinks(ctx context.Context, p *linkEnd) error {
 	return nil
 }
 
-func (r *run) measurePeerLinks(ctx context.Context, ports []*linkEnd) {
-	for i, a := range ports {
-		for _, b := range ports[i+1:] {
+func (r *run) measurePeerLinks(ctx context.Context, ends []*linkEnd) {
+	for i, a := range ends {
+		for _, b := range ends[i+1:] {
 			if !a.failed() && !b.failed() {
-				r.measurePair(ctx, a, b, len(ports)-1 > maxPeers)
+				r.measurePair(ctx, a, b, len(ends)-1 > maxPeers)
 			}
 		}
 	}
@@ -59,9 +59,10 @@ func (r *run) measurePeerLinks(ctx context.Context, ports []*linkEnd) {
 // maxPeers is how many peers a card without an NVSwitch can have at once.
 const maxPeers = 8
 
-// measurePair leaves peer access enabled, so that the links can be measured again. On a machine with
-// more cards than maxPeers allows, it disables the access unless a link needs a retry.
-func (r *run) measurePair(ctx context.Context, a, b *linkEnd, scarce bool) {
+// measurePair measures the links between two cards. It leaves peer access enabled, so that they can be
+// measured again. If overPeerLimit says that the machine has too many cards for that, it disables the
+// access afterwards, unless a link needs a retry.
+func (r *run) measurePair(ctx context.Context, a, b *linkEnd, overPeerLimit bool) {
 	link := bandwidth.Link{From: a.end(), To: b.end(), Route: bandwidth.Direct, Reason: "peer access is enabled"}
 	refusal, err := connect(a, b)
 	if err != nil {
@@ -74,7 +75,7 @@ func (r *run) measurePair(ctx context.Context, a, b *linkEnd, scarce bool) {
 	link.Medium, link.PeakGBs = ratingBetween(a.card, b.card)
 	first := len(r.report.Links)
 	r.addLinks(ctx, link, a.sendTo(b), b.sendTo(a))
-	if !scarce || refusal != "" {
+	if !overPeerLimit || refusal != "" {
 		return
 	}
 	if r.Gate.Judge(r.report); !slices.ContainsFunc(r.report.Links[first:], (*bandwidth.Link).Doubtful) {

@@ -17,12 +17,12 @@ type monitor struct {
 
 	others       int                 // processes
 	clockReasons health.ClockReasons // all that were seen under load
-	lastLook     time.Time
+	lastPoll     time.Time
 	link         gpu.PCIeLink // the best that was seen just after a copy
 }
 
-// pollOtherProcesses counts the card's other processes, given how many are the bench's own. It cannot go
-// by process IDs, which mean nothing across PID namespaces. It reports whether the others use the
+// pollOtherProcesses counts the card's other processes, given how many are the bench's own. It cannot
+// compare process IDs, because they differ between PID namespaces. It reports whether the others use the
 // card. An idle process that was there first, such as a display server, does not count as using it.
 func (m *monitor) pollOtherProcesses(own int) (busy bool) {
 	if m.card == nil {
@@ -43,8 +43,9 @@ func (m *monitor) isBusy() bool {
 	return utilization.GPU > idlePercent
 }
 
-// staysBusy reports whether the card is still in use once the bench's own work has left the
-// driver's window of up to a second. That finds a process which a container hides.
+// staysBusy reports whether the card is still in use after the bench has stopped working on it. That
+// reveals a process which a container hides from the process list. The driver averages utilisation
+// over up to a second, so staysBusy waits until the bench's own work no longer counts.
 func (m *monitor) staysBusy(ctx context.Context) bool {
 	const window, step = 2500 * time.Millisecond, 50 * time.Millisecond
 	for start := time.Now(); m.card != nil && m.isBusy() && ctx.Err() == nil; time.Sleep(step) {
@@ -58,10 +59,10 @@ func (m *monitor) staysBusy(ctx context.Context) bool {
 
 // pollClockReasons is called just after timed work. It limits how often it queries NVML, since a query can stall a card.
 func (m *monitor) pollClockReasons() {
-	if m.card == nil || time.Since(m.lastLook) < 250*time.Millisecond {
+	if m.card == nil || time.Since(m.lastPoll) < 250*time.Millisecond {
 		return
 	}
-	m.lastLook = time.Now()
+	m.lastPoll = time.Now()
 	reasons, _ := m.card.ClockReasons()
 	m.clockReasons |= reasons &^ health.Idle
 }

@@ -8,11 +8,22 @@ import (
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 )
 
+// This file chooses the fastest way to launch the read, write and copy kernels on a card. There are
+// four choices, which make up to 64 shapes:
+//
+//   - the accesses that a thread keeps in flight: 1, 2, 4 or 8
+//   - the cache policy: the default, or streaming, in which loads bypass L1 and stores are evicted first
+//   - the threads in a block: 128, 256, 512 or 1024
+//   - the grid: a block for each tile of the data, or as many looping blocks as the card holds
+//
+// The search first varies one choice at a time and keeps the best value of each, which takes 9 trials.
+// It then tries the remaining combinations until its time is spent.
+
 // A shape replaces the best so far only if it is faster by tuningMargin, so that noise does not decide.
 const tuningMargin = 0.002
 
-// firstShape keeps 64 bytes a thread in flight, over 64 KiB on a multiprocessor: more than the 16
-// to 48 KiB that A100, H100 and H200 need to fill their memory's latency.
+// firstShape is where the search starts. Each thread has 64 bytes in flight, which makes over 64 KiB on a
+// multiprocessor. The A100, H100 and H200 need 16 to 48 KiB there to hide their memory's latency.
 func (c *card) firstShape() shape {
 	return shape{unroll: kernels.DefaultUnroll, threads: min(256, c.device.MaxThreads)}
 }

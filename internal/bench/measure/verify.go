@@ -9,6 +9,10 @@ import (
 	"github.com/gpuci/gpuci/internal/bench/bandwidth"
 )
 
+// This file checks the data of every measurement. Before a test, each 8-byte word of its chunks gets a
+// value of its own, so two addresses that reach the same cell are caught. The read kernels compare all
+// that they load while they are timed. Writes and copies are verified after their last launch.
+
 // queuePatternKernel queues the fill or the verify kernel over a range of device memory.
 func (c *card) queuePatternKernel(name string, stream *driver.Stream, at driver.Address, bytes int64, pattern kernels.Pattern) error {
 	const width = 16

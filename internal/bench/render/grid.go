@@ -182,7 +182,7 @@ func coverage(card *bandwidth.Card) string {
 		card.UUID, peak, bandwidth.FormatBytes(card.CheckedBytes), bandwidth.FormatBytes(card.ScratchBytes))
 }
 
-// causes lists what NVML saw. On a healthy card it is only worth noting.
+// causes lists the conditions that can make a card slow. Where the card's rates are not in question, they are labelled as notes.
 func causes(report *bandwidth.Report) []string {
 	var lines []string
 	for _, card := range report.Cards {

@@ -10,7 +10,7 @@ import (
 	"github.com/gpuci/gpuci/internal/phrase"
 )
 
-// table ends with the findings and the verdict, which is where a CI log is read from.
+// table is the report as text. The findings and the verdict come last, because people read a CI log from its end.
 func table(report *bandwidth.Report, detail Detail) []byte {
 	var out bytes.Buffer
 	for _, card := range report.Cards {

@@ -32,7 +32,7 @@ func (o *output) define(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.detail.Tuning, "tuning", false, "add the tuning pass's trials to the table")
 }
 
-// resolve also looks at the files, so that a mistyped folder does not cost a long run.
+// resolve settles the format. It also checks the files' folders now, so that a mistyped name does not waste a long run.
 func (o *output) resolve(formatGiven, dryRun bool) error {
 	for format, asked := range map[render.Format]bool{render.JSON: o.json, render.Raw: o.raw} {
 		if asked && formatGiven && o.format != format {

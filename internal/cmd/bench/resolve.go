@@ -48,7 +48,7 @@ func read[T any](flag string, values list, target *T, parse func([]string) (T, e
 	return nil
 }
 
-// resolveBlocks lets --blocks imply its pool.
+// resolveBlocks selects the pool cb when --blocks is given, and refuses that pool without --blocks.
 func (s *settings) resolveBlocks() error {
 	selection := &s.Selection
 	switch custom := slices.Contains(selection.Pools, bandwidth.CustomBlocks); {

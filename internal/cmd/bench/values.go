@@ -40,7 +40,8 @@ func (v *value[T]) Set(text string) (err error) {
 func (v *value[T]) String() string { return v.shown }
 func (*value[T]) Type() string     { return "value" }
 
-// count reads a decimal number from 1 to most. O2's ways to say "choose for me" give the fallback.
+// count reads a decimal number from 1 to most. The automatic values, with which the O2 benchmark asks for
+// its default, give the fallback.
 func count[T int | int64](most, fallback T, automatic ...string) func(string) (T, error) {
 	return func(text string) (T, error) {
 		if slices.Contains(automatic, text) {
@@ -62,7 +63,7 @@ func positiveShare(text string) (*big.Rat, error) {
 	return share, err
 }
 
-// gateShare refuses the ends of the range, at which a gate passes or fails everything.
+// gateShare reads a share for a floor. It refuses 0 and 100%, with which everything would pass or fail.
 func gateShare(text string) (float64, error) {
 	share, err := bandwidth.ParseShare(text)
 	if err != nil {
@@ -87,7 +88,7 @@ func duration(least time.Duration) func(string) (time.Duration, error) {
 	}
 }
 
-// alignedSize needs a unit, unlike a chunk.
+// alignedSize reads a size and aligns it down. It requires a unit, whereas the size of a chunk defaults to GiB.
 func alignedSize(text string) (int64, error) {
 	if _, err := size.Parse(text); err != nil {
 		return 0, err

@@ -135,7 +135,7 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || strings.EqualFold(host, "localhost.localdomain")
 }
 
-// sameHost gives the spellings of one host the same text.
+// sameHost returns one spelling for a host, so that hosts can be compared as text.
 func sameHost(host string) string {
 	if isLoopback(host) {
 		return "localhost"

@@ -46,7 +46,7 @@ func (r *reader) checkAgentsGPUs() {
 		r.fail(finding.LocalRankNoDevice, r.names.localSize, "Start no more processes on a node than it has GPUs.",
 			"this node will start %d ranks%s, but %s", r.LocalSize, from(r.names.localSize), source)
 	case !have.Known() && r.names.localSize == "WORLD_SIZE" && !r.has("WORLD_SIZE"):
-		// Only Options.World suggests that the task starts ranks. No variable bears that out.
+		// No variable confirms that the task will start more ranks. Only Options.World suggests it.
 		r.warn(finding.WorldMismatch, r.names.nodes, "Start a task for each rank, or export WORLD_SIZE if each task runs a launcher.",
 			"%s is %d, but the job has %d ranks: it hangs unless each task starts its node's", r.names.nodes, r.NodeNum, r.WorkerNum)
 	}

@@ -76,8 +76,9 @@ func (j *Job) severityAcrossHosts() finding.Severity {
 	return finding.Error
 }
 
-// checkLoopbackMaster allows rank 0's own node a loopback address, as older
-// PyTorchJobs give it. If no other node's dump is at hand, it probably has the same.
+// checkLoopbackMaster reports a loopback address for rank 0 in a job of several hosts. That address is
+// right on rank 0's own node, and older PyTorchJobs set it there. If all the dumps are from that node, the
+// finding is only a warning: the other nodes probably have the same address, but that is not certain.
 func (j *Job) checkLoopbackMaster() {
 	isFirst := j.onFirstNode()
 	severity := finding.Error

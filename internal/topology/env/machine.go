@@ -29,7 +29,7 @@ func (j *Job) checkLocalRanks() {
 			j.fail(c.processes, finding.DuplicateLocalRank, name, remedy, "%d processes have local rank %s%s", len(c.processes), c.key, from(name))
 		}
 	}
-	// With no names for the nodes, the world still limits how many there are.
+	// Where the nodes have no names, a local rank may still occur at most once for each node of the job.
 	for _, c := range groupBy(unplaced, func(p *Process) string { return p.LocalRank.String() + "/" + p.LocalSize.String() }) {
 		if p := c.processes[0]; p.LocalSize > 0 && p.WorkerNum >= p.LocalSize && len(c.processes) > int(p.WorkerNum/p.LocalSize) && !haveOwnGPUs(c.processes) {
 			j.fail(c.processes, finding.DuplicateLocalRank, p.names.localRank, remedy,
@@ -87,8 +87,8 @@ func haveOwnGPUs(processes []*Process) bool {
 	return true
 }
 
-// downgradeIfRanksHaveOwnGPUs makes a warning of a local rank beyond the one GPU that a process
-// sees, where a wrapper script has given every rank a different one.
+// downgradeIfRanksHaveOwnGPUs handles a job in which a wrapper script shows each rank one GPU of its own.
+// A local rank above 0 is then only a warning, because the program may well use device 0.
 func (j *Job) downgradeIfRanksHaveOwnGPUs() {
 	ownGPUs := groupBy(j.Processes, (*Process).physicalGPU)
 	if len(ownGPUs) < len(j.Processes) || slices.ContainsFunc(j.Processes, func(p *Process) bool { return len(p.visible) != 1 }) {

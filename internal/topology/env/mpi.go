@@ -39,8 +39,8 @@ func (r *reader) hydra() {
 	r.checkWorldSize()
 }
 
-// dropInheritedHost drops a host name that Hydra has copied from the shell that
-// ran mpiexec. It shows in one name for all, although Hydra counts several nodes.
+// dropInheritedHost drops a host name that Hydra has copied from the shell that ran mpiexec.
+// That has happened if all the processes have the same name, although they are on several nodes.
 func (j *Job) dropInheritedHost() {
 	for _, p := range j.Processes {
 		if p.Launcher != MPICH || p.Host != j.Processes[0].Host || !p.LocalSize.Known() || p.LocalSize >= p.WorkerNum {

@@ -59,7 +59,7 @@ func Matters(name string) bool {
 func (r *reader) checkSpelling() {
 	for _, name := range slices.Sorted(maps.Keys(r.vars)) {
 		meant := meantName(name)
-		// Beside the right name, a near one is harmless unless it says something else.
+		// If the right name is set too, the misspelt one matters only when its value differs.
 		if value, set := r.vars[meant]; meant != "" && (!set || value != r.vars[name] && name == strings.ToUpper(name)) {
 			r.warn(finding.MisspeltVariable, name, "Rename it to "+meant+".", "%s is set, but the framework reads %s", name, meant)
 		}
@@ -72,7 +72,7 @@ func meantName(name string) string {
 	}
 	upper := strings.ToUpper(name)
 	for _, right := range typedNames {
-		// A short name has too many innocent neighbours to allow it an edit.
+		// Longer names allow more edits. A short one such as RANK allows none, since unrelated variables are as near.
 		if withinEdits(upper, strings.ToUpper(right), min(len(right)/8, 2)) {
 			return right
 		}

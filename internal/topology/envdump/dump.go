@@ -37,9 +37,9 @@ func FromEntries(source string, entries []string) Dump {
 // `mpirun --tag-output`, `mpiexec -l` and `gpuci-topology launch` write them, give
 // one dump for each task.
 //
-// The output of env cannot be told from a broken dotenv file in general, since
-// a value may go on for lines. So Parse is strict only about the variables for
-// which matters is true, which never do. Its error is a *document.Error.
+// In the output of env a value may go on for several lines, so a line that is no assignment
+// is not always a mistake. The variables for which matters is true never span lines, so Parse
+// is strict only about them. Its error is a *document.Error.
 func Parse(path string, data []byte, matters func(name string) bool) ([]Dump, error) {
 	text := string(document.Decode(data))
 	if strings.Contains(text, "\x00") {

@@ -9,7 +9,7 @@ func (r *reader) word(text string) (value, rest string, ok bool) {
 	for used := 0; ; used++ {
 		if rest, done := w.scan(text); done {
 			if used > 0 && withoutComment(" "+strings.TrimLeft(rest, ";")) != "" || used > 0 && !w.endsQuoted {
-				return "", "", false // Two literal values, each with a quote of its own.
+				return "", "", false // The two quotes belong to different values in the output of env.
 			}
 			r.lines = r.lines[used:]
 			return w.value.String(), rest, true

@@ -25,7 +25,7 @@ type host struct {
 	name  string
 	slots int // 0 if its only line gives none
 	line  int
-	// exclusive says that the line has the form that launchers allow only once for a host.
+	// exclusive says that the line uses slots=. Launchers then refuse a second line for the host.
 	exclusive bool
 }
 

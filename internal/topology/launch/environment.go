@@ -40,7 +40,7 @@ func (j Job) environments(ports []int) [][]string {
 func (j Job) defaults() []string {
 	settings := []string{"PYTHONUNBUFFERED=1", "GLOO_SOCKET_IFNAME=lo"}
 	if j.Workers > 1 {
-		settings = append(settings, "OMP_NUM_THREADS=1") // Or each process starts a thread for every core.
+		settings = append(settings, "OMP_NUM_THREADS=1") // Otherwise each process starts a thread for every core.
 	}
 	return settings
 }
@@ -70,8 +70,8 @@ func (j Job) variables(i int, ports []int) variables {
 	return own
 }
 
-// isLauncherSetting picks out what an enclosing launcher left, which would
-// contradict this one. Slurm's and MPI's variables yield to torchrun's anyway.
+// isLauncherSetting reports whether a variable comes from an enclosing torchrun or Paddle, and so
+// would contradict this launch. Slurm's and MPI's variables can stay, because torchrun's take precedence.
 func isLauncherSetting(setting string) bool {
 	name, _, _ := strings.Cut(setting, "=")
 	for _, prefix := range []string{"SLURM", "OMPI_", "PMI_", "MPI_", "HOST", "CUDA_", "NCCL_", "GLOO_"} {

@@ -3,7 +3,7 @@ package launch
 import "golang.org/x/sys/unix"
 
 // freePorts asks the kernel for unused loopback ports. It holds them all at
-// once, so that they differ. Package net would link in the C library's resolver.
+// once, so that they differ.
 func freePorts(count int) ([]int, error) {
 	var ports []int
 	for range count {

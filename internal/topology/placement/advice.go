@@ -20,7 +20,8 @@ func (a *Advice) Setting() string {
 	return "CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=" + Mask(a.Devices)
 }
 
-// advise searches once for each pattern of groups on a machine.
+// advise looks for a better device order on every node. Nodes of one machine whose ranks are grouped
+// alike share one search.
 func (r *Result) advise() {
 	type pattern struct {
 		machine *Machine

@@ -34,7 +34,8 @@ type Connection struct {
 	NoPeerPairs int // pairs within a node, but with no peer access
 }
 
-// part is a group's share of one node. Nodes of one Machine share the part for the same GPUs.
+// part is the GPUs that one group has on one node, and how they are connected. It is worked out once for
+// each Machine and set of GPUs.
 type part struct {
 	links.Connection
 	machine   *Machine

@@ -22,8 +22,8 @@ const (
 	faultCount
 )
 
-// findFaults finds none in a part that NVLink connects: its traffic needs no other
-// pair's peer access, and never passes the CPUs, so their NUMA nodes do not matter.
+// findFaults returns what is wrong with the part's connection. A part that NVLink connects has no fault:
+// its traffic needs no peer access between other pairs, and never passes the CPUs, so NUMA does not matter.
 func (p *part) findFaults() []fault {
 	if p.Islands == 1 {
 		return nil

@@ -71,9 +71,9 @@ func (j Job) machinesToFill() []*Machine {
 	return machines
 }
 
-// AsSeenBy corrects machines that were read from within one rank. A mask with one
-// GPU is that rank's own and not the node's, and the launcher knows best how many
-// ranks a node has. It returns none if the rank sees too little of its node.
+// AsSeenBy corrects machines that were read live from within one rank. A mask with a single GPU belongs
+// to that rank, so it is not taken for the node's. The number of ranks on a node comes from the launcher.
+// It returns no machines if the rank sees fewer GPUs than its node has ranks.
 func AsSeenBy(p *env.Process, machines []*Machine) []*Machine {
 	if p.Role != env.Worker || p.WorkerNum < 2 {
 		return machines

@@ -7,6 +7,14 @@ import (
 	"github.com/gpuci/gpuci/internal/topology/ranks"
 )
 
+// This file looks for a better CUDA_VISIBLE_DEVICES for one node, by a local search. It starts from two
+// orders: the present one, and a greedy one that gives each group of the busiest kind the best GPUs left.
+// In each it swaps pairs of GPUs for as long as a swap lowers the cost, so a still better order may exist.
+//
+// Costs are compared kind by kind, in the order of Layout.Busy: tensor groups first, then context, expert,
+// sharding, data and pipeline groups. For example, if NVLink joins GPUs 0-3 and 1-2, the tp groups [0 1] and
+// [2 3] each span two NVLink islands. With the order 0,3,1,2 each lies within one.
+
 // maxReordered is the most visible GPUs for which a better order is sought.
 const maxReordered = 32
 

@@ -39,8 +39,8 @@ func (r *Result) checkPeerLimit() {
 	}
 }
 
-// countPeers returns 0 for a GPU that NVLink joins to all the others: among so
-// many that takes an NVSwitch, which has no such limit.
+// countPeers returns how many of the GPUs count towards one GPU's limit of peers. That is none if NVLink
+// joins it to all the others, because among so many GPUs this takes an NVSwitch, which has no limit.
 func countPeers(m *links.Matrix, gpu int, gpus []int) int {
 	peers, switched := 0, true
 	for _, other := range gpus {

@@ -71,7 +71,7 @@ func (k Kind) First(rank int) int {
 // Index returns the position of a rank's group among the groups.
 func (k Kind) Index(rank int) int {
 	index := k.First(rank)
-	// Squeeze out each varying axis, the slowest first so that strides stay valid.
+	// Remove each varying axis from the number, the slowest first so that the other strides stay valid.
 	for _, a := range slices.SortedFunc(slices.Values(k.axes), slowestFirst) {
 		index = index/(a.stride*a.size)*a.stride + index%a.stride
 	}

@@ -11,7 +11,7 @@ import (
 
 const (
 	suggestions = 3
-	// changeCost makes one larger change nearer than several small ones.
+	// changeCost is added for each size that changes, so that one large change is preferred to several small ones.
 	changeCost = 0.5
 	// searchSteps bounds the search on a world with hundreds of divisors. The
 	// nearest sizes are tried first.
