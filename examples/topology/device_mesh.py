@@ -1,8 +1,12 @@
-"""Compares the groups of a real torch DeviceMesh with those of gpuci-topology.
+r"""Compares the groups of a real torch DeviceMesh with those of gpuci-topology.
 
-Run it in every process of a job; docs/reference/topology.md has the command. Arguments:
-the path of gpuci-topology, a framework, and its axes slowest first, as in
-`pp=2,dp=2,tp=2`.
+Each process builds the mesh on Gloo, and fails unless its groups and local ranks equal
+those of `gpuci-topology groups`. The arguments are the path of gpuci-topology, a
+framework, and its axes slowest first:
+
+    micromamba create -y -p /tmp/torch -c conda-forge pytorch-cpu
+    gpuci-topology launch -n 8 -- /tmp/torch/bin/python device_mesh.py \
+        gpuci-topology megatron pp=2,dp=2,tp=2
 """
 
 import json

@@ -1,4 +1,11 @@
 // How long work takes, from the card's rated bandwidth and its links. Times are in nanoseconds.
+//
+// A kernel reaches 93% of the rated peak. It gets less with strided access, or with under 16 KiB in
+// flight for each of the 16 multiprocessors. The driver's copy and memset reach 87%. Either is three
+// times as fast within the cache. A link reaches 80% of its rating, and a copy between cards with no peer
+// access gets half of PCIe's rate. Each piece of work also takes 2 microseconds.
+//
+// Events read this model's clock, not the host's. Waiting for a kernel takes at least its modelled time.
 #pragma once
 
 #include <cstdint>

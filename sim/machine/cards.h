@@ -1,4 +1,25 @@
 // The simulated machine's cards, as GPUCI_SIM_CARDS describes them.
+//
+// The value is "none", or a list of [COUNTx]SIZE[:OPTION]... in NVML's order, with up to 128 cards:
+// "2x16GiB,80GiB:name=H100:context=520MiB". A size is a whole number with B, KiB, MiB, GiB or TiB.
+// Device memory takes no host memory until it is written. The options, with their defaults:
+//
+//   name=TEXT            follows "Simulated" in the card's name ("GPU" and the size)
+//   reserved=SIZE        kept by the driver (256 MiB, at most 1/64 of the card)
+//   context=SIZE         the cost of each context (128 MiB, at most 1/16 of the card)
+//   init=SIZE            the cost of cuInit alone, on every card that the process sees (0)
+//   bandwidth=N          the rated peak in GB/s (900). CUDA puts the fastest card first, unless
+//                        CUDA_DEVICE_ORDER is PCI_BUS_ID
+//   l2=SIZE              the cache (2 MiB)
+//   bus=N                the PCI bus, which lets NVML's order differ from PCI order (16 + the index)
+//   numa=N or none       the NUMA node (0)
+//   cpus=0-11+24-35      the CPU affinity (0-1)
+//   idle-nvlinks=N       inactive NVLinks, numbered before the active ones (0)
+//   mig=N                split into N equal MIG GPU instances, which report no utilisation
+//   compute-instances=N  split each GPU instance into N MIG devices, which share its memory (1)
+//   integrated           NVML reports no device memory, as on GB10 and Jetson
+//   prohibited           the compute mode that refuses every process
+//   exclusive-process    the compute mode that refuses a second process
 #pragma once
 
 #include <cstdint>

@@ -9,7 +9,7 @@ import (
 )
 
 // A Fault is a line in the simulated driver's fault language, such as "flip card=0 offset=1MiB bit=3".
-// docs/development/simulator.md lists them all.
+// sim/machine/faults.h lists them all.
 type Fault string
 
 // NeverFree keeps the memory of ended processes in use until the fault is taken away.
