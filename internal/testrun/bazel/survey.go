@@ -16,6 +16,7 @@ type Survey struct {
 	Patterns, Flags []string
 	Options         Options
 	OutputBase      string
+	Workspace       string // the name in WORKSPACE, or one that Bazel makes up
 }
 
 // Survey loads the packages that the arguments of `bazel test` name. It analyses nothing, so it is
@@ -35,6 +36,7 @@ func (c Client) Survey(ctx context.Context, arguments []string) (*Survey, error)
 			s.Options = all[:max(0, len(all)-len(added)-eventFlagCount)]
 		case e.WorkspaceInfo != nil:
 			s.OutputBase = filepath.Dir(filepath.Dir(e.WorkspaceInfo.LocalExecRoot))
+			s.Workspace = filepath.Base(e.WorkspaceInfo.LocalExecRoot)
 		case e.Expanded != nil:
 			s.Patterns, expanded = e.ID.Pattern.Pattern, true
 			for _, child := range e.Children {

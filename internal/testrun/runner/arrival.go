@@ -2,7 +2,7 @@ package runner
 
 // A front end with Suite.Arrivals, which is Bazel, decides by itself which processes to run and what
 // their verdict is. The engine only says when each process may start. It starts a test of its own
-// accord only to confirm a verdict, once the arrivals have ended.
+// accord only to confirm a verdict, once the arrivals have ended or the front end asks for it.
 
 import (
 	"errors"
@@ -20,12 +20,17 @@ type Arrival struct {
 	Test    int
 	Outcome *Outcome
 	More    bool // Another arrival follows at once, and should be weighed together with this one.
+	// Confirmed, if set, makes this the arrival of no test. It says that the front end runs nothing until
+	// this channel is closed, which is when all its verdicts so far have been confirmed.
+	Confirmed chan<- struct{}
 }
 
 // arrive takes an arrival and those that belong with it.
 func (d *dispatcher) arrive(arrival Arrival, open bool) {
 	for ; open; arrival, open = <-d.front.Arrivals {
 		switch task, selected := d.taskOf[arrival.Test]; {
+		case arrival.Confirmed != nil:
+			d.confirmed = arrival.Confirmed
 		case !selected || d.states[task].arrived:
 		case arrival.Outcome == nil:
 			d.queue.OpenAnother(task)

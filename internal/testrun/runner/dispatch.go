@@ -26,11 +26,12 @@ type dispatcher struct {
 	front   Suite
 	run     *report.Run
 
-	cards  []*gpu.Device
-	lost   []bool // By card.
-	states []testState
-	taskOf map[int]int // By the front end's index.
-	gated  bool        // The suite has arrivals.
+	cards     []*gpu.Device
+	lost      []bool // By card.
+	states    []testState
+	taskOf    map[int]int     // By the front end's index.
+	gated     bool            // The suite has arrivals.
+	confirmed chan<- struct{} // The Arrival.Confirmed that is still open, or nil.
 
 	queue    *schedule.Queue
 	pool     *pool
@@ -111,7 +112,11 @@ func (d *dispatcher) now() float64 { return time.Since(d.began).Seconds() }
 // machine, so they wait until the queue has nothing more to give, and then run in a row. With
 // --fail-fast the answer is wanted at once, so the queue waits for them instead.
 func (d *dispatcher) advance() bool {
-	confirming := len(d.doubts.waiting) > 0 && d.front.Arrivals == nil
+	if d.confirmed != nil && len(d.doubts.waiting)+d.running == 0 {
+		close(d.confirmed)
+		d.confirmed = nil
+	}
+	confirming := len(d.doubts.waiting) > 0 && (d.front.Arrivals == nil || d.confirmed != nil)
 	holdQueue := d.alone || confirming && (d.options.FailFast || d.front.ConfirmAtOnce || d.doubts.underWay)
 	if !holdQueue {
 		if d.front.SelfLeased {

@@ -38,6 +38,7 @@ func TestUnderBazel(t *testing.T) {
 	p.keepsWaitsOffTheClock()
 	p.givesBazelsVerdicts()
 	p.confirmsAlone()
+	p.failsFastOnlyForALastingFailure()
 	p.forwardsToTheProjectsCache()
 	p.standsInForBazel()
 	p.stopsOnInterrupt()
@@ -172,6 +173,24 @@ func (p *project) confirmsAlone() {
 	p.wantResults(result.String(), map[string]string{
 		"victim": "passed passed-alone exclusive:228 shared:228", "fails": "failed confirmed exclusive:228 shared:228",
 	})
+}
+
+// Each time, first fails beside other, which then runs until Bazel stops it.
+func (p *project) failsFastOnlyForALastingFailure() {
+	p.Write("overrides.txt", "//fast:* memory=1GiB # measured\n")
+	for status, want := range []string{"passed passed-alone, passed", "failed confirmed, canceled"} {
+		p.declare("fast",
+			fmt.Sprintf("first||mkdir DIR/first%d || exit %[1]d; RUN alloc=100MiB meet=2:DIR/fast%[1]d exit=1", status),
+			fmt.Sprintf("other||mkdir DIR/other%d || exit 0; RUN alloc=100MiB meet=2:DIR/fast%[1]d forever", status))
+		arguments := p.arguments("//fast:all", "--execution_log_json_file=executed.json", "--profile=profile.json")
+		output := p.Run(p.gpuci, slices.Insert(arguments, 1, "--overrides", "overrides.txt", "--fail-fast")...).Want(status).String()
+		results := p.results()
+		if got := fmt.Sprintf("%s %s, %s", results["first"].Verdict, results["first"].Confirmation, results["other"].Verdict); got != want {
+			p.t.Errorf("got %q, want %q:\n%s", got, want, output)
+		}
+		// Only the main command ran both.
+		testenv.WantText(p.t, p.Read("profile.json"), "Testing //fast:first", "Testing //fast:other")
+	}
 }
 
 func (p *project) forwardsToTheProjectsCache() {

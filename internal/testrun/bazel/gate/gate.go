@@ -10,7 +10,7 @@
 //
 // Verdicts come from Bazel's build events. A process that makes no lookup, or finds the gate gone, takes
 // a lease from the ledger by itself. When Bazel has ended, each failure that sharing may explain runs
-// alone in a Bazel command of its own.
+// alone in a Bazel command of its own. If Bazel stopped early for a failure that passes then, it is resumed.
 package gate
 
 import (

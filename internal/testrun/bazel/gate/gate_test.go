@@ -145,13 +145,15 @@ func TestTheProjectsRunUnderIsKept(t *testing.T) {
 		"":                      `--run_under="/my tools/gpuci" wrap --`,
 		"valgrind -q":           `--run_under="/my tools/gpuci" wrap -- valgrind -q`,
 		"@gpuci//:wrapper":      "",
-		"//tools/wrapper":       "",
+		"//tools/wrapper":       "refused",
+		"//:wrapper":            "refused",
+		"@gpuci//tools/wrapper": "",
 		"/opt/gpuci-wrapper --": "",
 		"//build:slots":         "refused",
 		"//tools/wrapper:asan":  "refused",
 		"//:wrapper.sh":         "refused",
 	} {
-		flags, err := wrapperFlags(bazel.Options{"--run_under=" + own}, []string{"/my tools/gpuci", "wrap"}, nil)
+		flags, err := wrapperFlags(&bazel.Survey{Options: bazel.Options{"--run_under=" + own}, Workspace: "_main"}, []string{"/my tools/gpuci", "wrap"}, nil)
 		got := strings.Join(slices.DeleteFunc(flags, func(flag string) bool { return !strings.HasPrefix(flag, "--run_under") }), "")
 		if err != nil {
 			got = "refused"
@@ -159,5 +161,8 @@ func TestTheProjectsRunUnderIsKept(t *testing.T) {
 		if got != want {
 			t.Errorf("--run_under=%s: got %q, want %q", own, got, want)
 		}
+	}
+	if !isWrapper("//tools/wrapper", "gpuci") {
+		t.Error("gpuci's own workspace does not know its wrapper")
 	}
 }

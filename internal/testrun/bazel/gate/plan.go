@@ -96,12 +96,21 @@ func inNetrc(host string) bool {
 	return slices.Contains(words, host) || slices.Contains(words, "default")
 }
 
-// isWrapper matches a --run_under that starts gpuci's wrapper, by a label or a path.
-var isWrapper = regexp.MustCompile(`gpuci-wrapper|gpuci['"]? wrap\b|^['"]?(@\S*gpuci\S*)?//(tools/wrapper(:wrapper)?|:wrapper)(['"\s]|$)|/wrapper_/wrapper\b`)
+var wrapperPattern = regexp.MustCompile(`gpuci-wrapper|gpuci['"]? wrap\b|^@\S*gpuci\S*//(tools/wrapper(:wrapper)?|:wrapper)(['"\s]|$)|/wrapper_/wrapper\b`)
+
+// isWrapper reports whether a --run_under starts gpuci's wrapper, by a label or a path. A label with no
+// repository is the workspace's own target, and so is that wrapper only in gpuci's workspace.
+func isWrapper(runUnder, workspace string) bool {
+	if runUnder = strings.TrimLeft(runUnder, `'"`); strings.HasPrefix(runUnder, "//") && workspace == "gpuci" {
+		runUnder = "@gpuci" + runUnder
+	}
+	return wrapperPattern.MatchString(runUnder)
+}
 
 // wrapperFlags put the tests under the wrapper. They leave alone what the project has set up itself, so
 // that its plain `bazel test` shares cached results with this one.
-func wrapperFlags(options bazel.Options, wrapper, settings []string) ([]string, error) {
+func wrapperFlags(survey *bazel.Survey, wrapper, settings []string) ([]string, error) {
+	options := survey.Options
 	flags, err := bazel.SandboxFlags(wrapper[0])
 	if err != nil {
 		return nil, err
@@ -121,13 +130,30 @@ func wrapperFlags(options bazel.Options, wrapper, settings []string) ([]string, 
 		flags = append(flags, "--nozip_undeclared_test_outputs")
 	}
 	switch own := strings.TrimSpace(options.Value("run_under")); {
-	case isWrapper.MatchString(own):
+	case isWrapper(own, survey.Workspace):
 		return flags, nil
 	case strings.HasPrefix(own, "//") || strings.HasPrefix(own, "@"):
-		return nil, errors.New("Bazel takes only one target for --run_under, and it is " + own + ": remove it, or make it gpuci's wrapper")
+		return nil, errors.New("Bazel takes only one target for --run_under, and it is " + own + ": remove it, or make it @gpuci//:wrapper")
 	default:
 		return append(flags, "--run_under="+strings.TrimSpace(bazel.Quote(wrapper...)+" -- "+own)), nil
 	}
+}
+
+// reportFlags name files that a Bazel command writes anew.
+var reportFlags = []string{
+	"build_event_binary_file", "build_event_text_file", "execution_log_binary_file", "execution_log_compact_file", "execution_log_json_file",
+	"experimental_execution_log_compact_file", "explain", "memory_profile", "profile", "starlark_cpu_profile",
+}
+
+// divertReports returns the flags that make a further command write the project's reports to a folder,
+// and leave those of the main command as they are.
+func divertReports(options bazel.Options, folder string) (flags []string) {
+	for _, name := range reportFlags {
+		if options.On(name) {
+			flags = append(flags, "--"+name+"="+filepath.Join(folder, name))
+		}
+	}
+	return flags
 }
 
 // unsharedSettings returns the project's --test_env values that choose the cards or the ledger, and that

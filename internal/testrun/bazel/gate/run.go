@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpuci/gpuci/internal/document"
@@ -63,7 +64,8 @@ type session struct {
 	// Whether Bazel has reported failures that the engine took, and others: those of a target that it
 	// ran in a second configuration, for one.
 	failuresTaken, failuresLeft bool
-	broken                      error // Why a package does not load, if the main command will not meet it.
+	failureStands               atomic.Bool // The engine has given a failure as a final verdict.
+	broken                      error       // Why a package does not load, if the main command will not meet it.
 }
 
 // Run runs the command under the engine. Its error is that of runner.Engine.Run.
@@ -116,7 +118,7 @@ func (s *session) open(ctx context.Context, labels []string) ([]string, error) {
 		}
 		return nil, nil
 	}
-	added, err := wrapperFlags(s.Survey.Options, s.Wrapper, s.Settings)
+	added, err := wrapperFlags(s.Survey, s.Wrapper, s.Settings)
 	if err != nil {
 		return nil, exit.With(exit.Usage, err)
 	}
@@ -227,13 +229,16 @@ func (s *session) run(ctx context.Context, front runner.Suite, labels, gateFlags
 	go func() {
 		defer close(ended)
 		defer s.gate.feed.close()
-		bazelErr = client.Execute(running, flags, patterns, s.report)
+		bazelErr = s.resume(running, flags, patterns, client.Execute(running, flags, patterns, s.report))
 	}()
 	stopped := make(chan struct{})
 	defer close(stopped)
 	go s.gate.feed.run(stopped)
 	// The engine lets running tests end, so if it stops early it needs Bazel to end them.
 	front.Finished = func(_ int, result report.Result) {
+		if result.Verdict.Failure() {
+			s.failureStands.Store(true)
+		}
 		if result.Verdict == suite.Canceled && !isClosed(s.gate.tests[result.Name].ended) {
 			interrupt()
 		}
@@ -270,6 +275,9 @@ func (s *session) findBrokenPackage(ctx context.Context) error {
 
 func (s *session) report(result bazel.Result) {
 	t, outcome := s.gate.tests[result.Label], outcomeOf(result, s.filtered)
+	if outcome.Verdict == suite.Canceled && s.failsFast() {
+		return // It may yet run, if Bazel is resumed.
+	}
 	outcome.Final = outcome.Final || s.plan.remote
 	taken := t != nil && s.gate.conclude(t, outcome)
 	if outcome.Verdict.Failure() {
@@ -277,15 +285,25 @@ func (s *session) report(result bazel.Result) {
 	}
 }
 
+// executeAgain runs a Bazel command after the main one.
+func (s *session) executeAgain(ctx context.Context, flags, patterns []string, finished func(bazel.Result)) error {
+	folder, err := os.MkdirTemp("", "gpuci-reports-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(folder) }()
+	return s.Client.Execute(ctx, slices.Concat(flags, divertReports(s.Survey.Options, folder)), patterns, finished)
+}
+
 // confirm runs one test in a Bazel command of its own. Of a failed test, Bazel repeats the shards that failed.
 func (s *session) confirm(ctx context.Context, t *test) (runner.Outcome, error) {
 	s.Notice("Running " + t.label + " once more, alone on all the cards.")
-	flags := slices.Concat(s.flags, []string{"--local_test_jobs=1", "--cache_test_results=auto", "--build_event_binary_file=", "--build_event_text_file="})
+	flags := slices.Concat(s.flags, []string{"--local_test_jobs=1", "--cache_test_results=auto"})
 	if t.skipped || s.Survey.Options.Off("cache_test_results") {
 		flags = append(flags, "--nocache_test_results")
 	}
 	var outcome runner.Outcome
-	err := s.Client.Execute(ctx, flags, bazel.Patterns([]string{t.label}), func(result bazel.Result) {
+	err := s.executeAgain(ctx, flags, bazel.Patterns([]string{t.label}), func(result bazel.Result) {
 		// A target that runs in several configurations has a result for each, and any failure stands.
 		if result.Label == t.label && !outcome.Verdict.Failure() {
 			outcome = outcomeOf(result, s.filtered)
