@@ -4,6 +4,7 @@
 
 #include "sim/cuda/effects.h"
 #include "sim/cuda/queue.h"
+#include "sim/machine/readings.h"
 #include "sim/machine/usage.h"
 
 using namespace sim;
@@ -39,6 +40,7 @@ CUresult Allocate(Context& context, CUdeviceptr* pointer, size_t bytes, bool man
   *pointer = Map(context, bytes, false);
   if (!*pointer) Fatal("the host has no address space for " + std::to_string(bytes) + " bytes of device memory");
   Allocations()[*pointer]->managed = managed;
+  AwaitReading(*context.card);
   return CUDA_SUCCESS;
 }
 

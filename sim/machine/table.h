@@ -48,6 +48,7 @@ struct Table {
   uint64_t contexts_opened;
   Activity activity[kMaxCards];
   Slot slots[kSlots];
+  std::atomic<uint64_t> readings[kMaxCards];  // How often NVML has reported each card's used memory.
 };
 
 Table& SharedTable();

@@ -6,6 +6,7 @@
 
 #include "sim/machine/activity.h"
 #include "sim/machine/global_lock.h"
+#include "sim/machine/readings.h"
 #include "sim/machine/reporting.h"
 #include "sim/machine/timing.h"
 #include "sim/machine/usage.h"
@@ -83,6 +84,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) 
   return WithCard(__func__, device, memory, [&](const Card& card) {
     if (card.integrated) return NVML_ERROR_NOT_SUPPORTED;
     uint64_t used = Used(card) + card.reserved;
+    CountReading(card);
     *memory = {card.total, card.total - used, used};
     return NVML_SUCCESS;
   });
@@ -93,6 +95,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* me
     if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     if (card.integrated) return NVML_ERROR_NOT_SUPPORTED;
     uint64_t used = Used(card);
+    CountReading(card);
     *memory = {nvmlMemory_v2, card.total, card.reserved, card.Usable() - used, used};
     return NVML_SUCCESS;
   });

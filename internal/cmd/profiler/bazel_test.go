@@ -19,6 +19,8 @@ import (
 const (
 	awkwardTarget = `quote"#[1]`
 	skipScript    = "echo '<testsuite><testcase><skipped/></testcase></testsuite>' >$XML_OUTPUT_FILE"
+	// linger gives tests that must not overlap the time to do so. No measurement depends on it.
+	linger = " hold=200ms"
 )
 
 // bazelLoop takes one workspace through the whole loop, because a Bazel server is slow to start.
@@ -33,7 +35,7 @@ type bazelLoop struct {
 func TestUnderBazel(t *testing.T) {
 	t.Parallel()
 	// Inside the sandbox, this driver says that every process uses no memory.
-	m := testenv.NewMachine(t, testenv.Cards("2x4GiB"), testenv.ZeroMemory)
+	m := testenv.NewMachine(t, testenv.Cards("2x4GiB"), testenv.ZeroMemory, testenv.AwaitReading)
 	l := &bazelLoop{
 		Workspace: bazeltest.New(t, m), t: t, workload: m.Workload, steps: m.Dir,
 		profiler: testenv.Tool(t, "profiler"), ruler: testenv.Tool(t, "ruler"), wrapper: testenv.Tool(t, "wrapper"),
@@ -56,13 +58,13 @@ func (l *bazelLoop) writeSuite() {
 	extra := func(name string) string { return fmt.Sprintf(" $(cat %s/%s 2>/dev/null) ", l.steps, name) }
 	l.scripts = map[string]string{
 		"cpu":         "true",
-		"whole":       l.workload + " alloc=3700MiB hold=400ms",
-		"pair":        l.workload + " need=2 alloc-each=100MiB hold=400ms",
-		awkwardTarget: l.workload + " alloc=50MiB hold=400ms",
+		"whole":       l.workload + " alloc=3700MiB" + linger,
+		"pair":        l.workload + " need=2 alloc-each=100MiB" + linger,
+		awkwardTarget: l.workload + " alloc=50MiB",
 	}
 	for i := range 3 {
-		l.scripts[fmt.Sprint("small", i)] = l.workload + " alloc=200MiB hold=400ms" + extra("small")
-		l.scripts[fmt.Sprint("large", i)] = l.workload + " alloc=2500MiB hold=400ms" + extra("large")
+		l.scripts[fmt.Sprint("small", i)] = l.workload + " alloc=200MiB" + extra("small")
+		l.scripts[fmt.Sprint("large", i)] = l.workload + " alloc=2500MiB" + linger + extra("large")
 	}
 	l.WriteTests("s", l.scripts)
 	l.Write("gpu_profile.json", `{"version": 1, "tests": {}}`)
@@ -77,8 +79,8 @@ func (l *bazelLoop) setSteps(name, steps string) {
 	}
 }
 
-func (l *bazelLoop) freshMachine() *testenv.Machine {
-	m := testenv.NewMachine(l.t, testenv.Cards("2x4GiB"))
+func (l *bazelLoop) freshMachine(settings ...testenv.Setting) *testenv.Machine {
+	m := testenv.NewMachine(l.t, append(settings, testenv.Cards("2x4GiB"))...)
 	l.Use(m)
 	l.DeclareCapacity(l.wrapper)
 	return m
@@ -100,7 +102,7 @@ func (l *bazelLoop) profileSuite(m *testenv.Machine) {
 }
 
 func (l *bazelLoop) addNewTest() {
-	l.scripts["new"] = l.workload + " alloc-each=10MiB hold=400ms"
+	l.scripts["new"] = l.workload + " alloc-each=10MiB" + linger
 	l.scripts["skips"] = skipScript
 	l.WriteTests("s", l.scripts)
 }
@@ -121,7 +123,7 @@ func (l *bazelLoop) sharedRun(args ...string) string {
 }
 
 func (l *bazelLoop) share() {
-	m := l.freshMachine()
+	m := l.freshMachine(testenv.AwaitReading)
 	// Three tests on two cards wait for each other. They go first, because a test that is queued
 	// between them could keep the last one out for good.
 	l.setSteps("small", "meet=3:"+m.Dir+"/together")
@@ -238,7 +240,7 @@ load("//:script.bzl", "script_test")
 script_test(name = "fails", script = "echo the cause; exit 7")
 script_test(name = "manual", script = "true", tags = ["manual"])
 script_test(name = "skips", script = %q)
-script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$((TEST_SHARD_INDEX + 1))00MiB hold=400ms", shard_count = 2)
+script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$((TEST_SHARD_INDEX + 1))00MiB", shard_count = 2)
 `, skipScript, l.workload))
 	run := []string{"run", "--runs", "1", "--bazel-command", l.Bazel, "--bazel"}
 	odd := []string{"//odd:all"}
@@ -256,7 +258,7 @@ script_test(name = "shards", script = "touch $TEST_SHARD_STATUS_FILE; %s alloc=$
 // The simulated driver takes its behaviour from the environment, so each test can have its own.
 func (l *bazelLoop) profileWithEveryDriver() {
 	build, want := "load('//:script.bzl', 'script_test')\n", map[string]string{}
-	const meet = " meet=2:$TEST_TMPDIR/both hold=400ms "
+	const meet = " meet=2:$TEST_TMPDIR/both "
 	for name, driver := range testenv.Drivers {
 		variable, value, _ := strings.Cut(string(driver), "=")
 		script := fmt.Sprintf("test $%s && %s [ alloc=300MiB%s] alloc=100MiB%[3]sjoin", variable, l.workload, meet)

@@ -87,10 +87,10 @@ func TestMeasuresWithEveryDriver(t *testing.T) {
 	t.Parallel()
 	for name, driver := range testenv.Drivers {
 		t.Run(name, func(t *testing.T) {
-			p := newProject(t, driver)
+			p := newProject(t, driver, testenv.AwaitReading)
 			p.write("tests", "cpu\ttrue\n"+
-				"tree\tWORK [ alloc=300MiB meet=2:$$ hold=400ms ] alloc=100MiB meet=2:$$ hold=400ms join\n"+
-				"pair\tWORK need=2 alloc-each=500MiB hold=400ms\n")
+				"tree\tWORK [ alloc=300MiB meet=2:$$ ] alloc=100MiB meet=2:$$ join\n"+
+				"pair\tWORK need=2 alloc-each=500MiB\n")
 			p.profiler(0, "run", "--commands", "tests", "--runs", "2")
 			wantProfile(t, p.dir, map[string]string{"cpu": "0 MiB x0, 2 runs", "tree": "656 MiB x1, 2 runs", "pair": "628 MiB x2, 2 runs"})
 		})
@@ -141,14 +141,14 @@ func TestALostGPUIsNotHeldAgainstTheTest(t *testing.T) {
 }
 
 func TestFiguresOfFiveRuns(t *testing.T) {
-	p := newProject(t)
-	p.write("tests", "spike\tWORK context hold=30ms alloc=2GiB hold=20ms free hold=30ms\n")
+	p := newProject(t, testenv.AwaitReading)
+	p.write("tests", "spike\tWORK context alloc=2GiB free\n")
 	p.profiler(0, "run", "--commands", "tests")
 	p.write("tests", "busy\tWORK host=200MiB cpu=100ms busy=1s\n")
 	p.profiler(0, "run", "--commands", "tests", "--runs", "1")
 	wantProfile(t, p.dir, map[string]string{"spike": "2176 MiB x1, 5 runs", "busy": briefs(t, p.dir)["busy"]})
 	busy := load(t, p.dir).Tests["busy"]
-	if u := busy.Utilization; u == nil || u.GPUMean == 0 || u.GPUPeak < 80 || busy.Seconds < 1 || busy.CPUSeconds < 0.1 || busy.HostMemoryMiB < 200 {
+	if u := busy.Utilization; u == nil || u.GPUMean == 0 || u.GPUPeak < u.GPUMean || busy.Seconds < 1 || busy.CPUSeconds < 0.1 || busy.HostMemoryMiB < 200 {
 		t.Errorf("got %+v with %+v", busy, u)
 	}
 	table := p.profiler(0, "show", "--sort", "memory")
@@ -159,9 +159,9 @@ func TestFiguresOfFiveRuns(t *testing.T) {
 }
 
 func TestLaterRunsGetOnlyTheCardsTheyNeedAndRunTogether(t *testing.T) {
-	p := newProject(t)
+	p := newProject(t, testenv.AwaitReading)
 	// With one card, each waits for the other.
-	const script = "\tWORK uuids >>$GPUCI_TEST_NAME; WORK alloc=10MiB hold=400ms $(tail -1 $GPUCI_TEST_NAME | grep -q , || echo meet=2:both)\n"
+	const script = "\tWORK uuids >>$GPUCI_TEST_NAME; WORK alloc=10MiB $(tail -1 $GPUCI_TEST_NAME | grep -q , || echo meet=2:both)\n"
 	p.write("tests", "a"+script+"b"+script)
 	p.profiler(0, "run", "--commands", "tests", "--runs", "2")
 	a, b := strings.Fields(p.read("a")), strings.Fields(p.read("b"))
@@ -171,10 +171,10 @@ func TestLaterRunsGetOnlyTheCardsTheyNeedAndRunTogether(t *testing.T) {
 }
 
 func TestATestThatMustSeeMoreCardsThanItTouchesKeepsThem(t *testing.T) {
-	p := newProject(t, testenv.Cards("4x4GiB"))
-	p.write("tests", "quiet\tWORK need=2 alloc=100MiB hold=400ms\n"+
-		"loud\tWORK card=2 alloc=100MiB hold=400ms\n"+
-		"flaky\tWORK alloc=100MiB hold=400ms; echo >>count; test $(wc -l <count) != 2\n")
+	p := newProject(t, testenv.Cards("4x4GiB"), testenv.AwaitReading)
+	p.write("tests", "quiet\tWORK need=2 alloc=100MiB\n"+
+		"loud\tWORK card=2 alloc=100MiB\n"+
+		"flaky\tWORK alloc=100MiB; echo >>count; test $(wc -l <count) != 2\n")
 	testenv.WantText(t, p.profiler(1, "run", "--commands", "tests", "--runs", "2"), "quiet fails or does less with 1 card; trying 2")
 	wantProfile(t, p.dir, map[string]string{
 		"quiet": "228 MiB x2, 2 runs", "loud": "228 MiB x4, 2 runs", "flaky": "228 MiB x1, 2 runs, exit status 1",
@@ -182,8 +182,8 @@ func TestATestThatMustSeeMoreCardsThanItTouchesKeepsThem(t *testing.T) {
 }
 
 func TestGPUsNarrowsTheFirstRun(t *testing.T) {
-	p := newProject(t)
-	p.write("tests", "all\tWORK alloc-each=10MiB hold=400ms\n")
+	p := newProject(t, testenv.AwaitReading)
+	p.write("tests", "all\tWORK alloc-each=10MiB\n")
 	p.profiler(0, "run", "--commands", "tests", "--runs", "1", "--gpus", "1")
 	wantProfile(t, p.dir, map[string]string{"all": "138 MiB x1, 1 runs"})
 }

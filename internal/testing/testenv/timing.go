@@ -35,6 +35,10 @@ var (
 // Realistic gives a machine the RealisticDelays.
 const Realistic Setting = timingVariable + "realistic"
 
+// AwaitReading makes each allocation wait until the card's used memory has been read, so a test that
+// gpuci measures alone needs no sleep for its peak to be seen. An unmeasured workload would wait forever.
+const AwaitReading Setting = "GPUCI_SIM_AWAIT_READING=1"
+
 // Setting gives a machine these delays.
 func (d Delays) Setting() Setting {
 	return Setting(fmt.Sprintf("%sstart=%fs,list=%fs,context=%fs,free=%fs,open=%fs", timingVariable,
