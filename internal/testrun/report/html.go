@@ -143,7 +143,7 @@ func (r *Run) attemptOf(test int, measured *record.Record) attempt {
 	switch {
 	case measured.Retried:
 		a.marks = append(a.marks, "retried")
-	case r.Tests[test].Verdict.Failure():
+	case r.Tests[test].failedIn(measured):
 		a.marks = append(a.marks, "failed")
 	}
 	if measured.Overran() {
@@ -156,6 +156,13 @@ func (r *Run) attemptOf(test int, measured *record.Record) attempt {
 		}
 	}
 	return a
+}
+
+// failedIn reports whether an attempt made its test fail. A failed test may also have shards and
+// repeats that passed. If all of them did, the suite judged otherwise, and they all count.
+func (r *Result) failedIn(attempt *record.Record) bool {
+	failed := func(other record.Record) bool { return !other.Passed && !other.Retried }
+	return r.Verdict.Failure() && (failed(*attempt) || !slices.ContainsFunc(r.Records, failed))
 }
 
 // describe fills in the figures of a test: its first budget, against the highest peak of any attempt.

@@ -112,10 +112,24 @@ func estimateOf(records []*record.Record, m Machine) Estimate {
 	}
 	tasks := make([]schedule.Task, len(records))
 	for i, r := range records {
-		tasks[i].Seconds = r.Seconds
-		if r.Group != record.CPU {
-			tasks[i].Cards, tasks[i].Whole, tasks[i].MemoryMiB = len(r.Cards), r.Group == record.Exclusive, max(r.BudgetMiB, 1)
-		}
+		tasks[i] = taskOf(r)
 	}
 	return NewEstimate(tasks, machine, func(task int) string { return displayName(records[task]) })
+}
+
+// taskOf returns what a run held of the cards. Where that is not known it errs low, as a lower bound must.
+func taskOf(r *record.Record) schedule.Task {
+	task := schedule.Task{Seconds: r.Seconds}
+	switch {
+	case r.Pooled: // Its group is exclusive, but it had neighbours and reserved nothing.
+		peak, _ := r.PeakMiB()
+		task.Cards, task.MemoryMiB, task.LesserMiB = r.CardsTouched(), max(peak, 1), 1
+	case r.Group != record.CPU:
+		task.Cards, task.Whole, task.MemoryMiB = len(r.Cards), r.Group == record.Exclusive, max(r.BudgetMiB, 1)
+		task.LesserMiB = task.MemoryMiB
+		for _, card := range r.Cards {
+			task.LesserMiB = min(task.LesserMiB, cmp.Or(card.BudgetMiB, task.MemoryMiB))
+		}
+	}
+	return task
 }

@@ -182,3 +182,33 @@ func TestProgress(t *testing.T) {
 		t.Errorf("a terminal gets %q, want %q", &lines, want)
 	}
 }
+
+func TestBoundOfRecordsIsNotAboveTheirWallTime(t *testing.T) {
+	for name, change := range map[string]func(r *record.Record, i int){
+		"new tests in a pool": func(r *record.Record, _ int) { r.Group, r.BudgetMiB, r.Pooled = record.Exclusive, 0, true },
+		"a budget for each card": func(r *record.Record, i int) {
+			r.Cards = append(r.Cards, r.Cards[0])
+			r.Cards[1].UUID = "GPU-b"
+			r.Cards[i].BudgetMiB, r.Cards[1-i].BudgetMiB = 800, 100
+		},
+	} {
+		together := []*record.Record{ran("a", 0, 10, 800, 100), ran("b", 0, 10, 800, 100)}
+		for i, r := range together {
+			change(r, i)
+		}
+		if run := FromRecords(together, time.Minute); run.LowerBoundSeconds != 10 {
+			t.Errorf("%s: a run of 10 s has the limits %+v", name, run.Limits)
+		}
+	}
+}
+
+func TestOnlyTheAttemptThatFailedIsDrawnAsFailed(t *testing.T) {
+	first, second := ran("a", 0, 1, 400, 300), ran("a", 1, 1, 400, 300)
+	second.Passed = false
+	run := FromRecords([]*record.Record{second}, time.Minute)
+	run.Start, run.Tests[0].Records = noon, []record.Record{*first, *second}
+	page, err := run.HTML()
+	if failed := strings.Count(string(page), `class="shared failed"`); err != nil || failed != 1 {
+		t.Errorf("%d attempts are drawn as failed: %v", failed, err)
+	}
+}
