@@ -9,7 +9,7 @@ offline_modules() {
   install_base=$(dirname "$1"/share/bazel/install/*/A-server.jar)
   mkdir -p "$folder/registry"
   echo "common --registry=file://$folder/registry --lockfile_mode=off --incompatible_autoload_externally="
-  # Those with no repo_name only set a least version.
+  # A dependency with "repo_name = None" only sets a minimum version, so it needs no stand-in.
   sed -n '/repo_name = None/d; s/^bazel_dep(name = "\([^"]*\)".*/\1/p' "$install_base/embedded_tools/MODULE.bazel" | while read -r name; do
     mkdir "$folder/$name"
     echo "module(name = '$name')" >"$folder/$name/MODULE.bazel"

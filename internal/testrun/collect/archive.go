@@ -49,7 +49,7 @@ func (m *Measurements) readArchive(name string, archive *zip.Reader, outer bool)
 		if err != nil {
 			return err
 		}
-		noteSkips(m.Records[before:], archive, member)
+		markSkips(m.Records[before:], archive, member)
 	}
 	return nil
 }

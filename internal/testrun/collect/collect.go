@@ -74,8 +74,8 @@ func (m *Measurements) AddTo(p *profile.Profile) {
 	p.Add(m.Records...)
 }
 
-// IsCarrier reports whether a file's name is that of a record, or of an archive that may hold some.
-func IsCarrier(name string) bool {
+// mayHoldRecords reports whether a file's name is that of a record, or of an archive that may hold some.
+func mayHoldRecords(name string) bool {
 	return record.IsFileName(name) || filepath.Base(name) == bazelArchive
 }
 
@@ -103,20 +103,21 @@ func (m *Measurements) readFolder(folder string) error {
 		if err != nil {
 			return fileError(filepath.Join(folder, name), err)
 		}
-		if entry.IsDir() || !IsCarrier(name) {
+		if entry.IsDir() || !mayHoldRecords(name) {
 			return nil
 		}
 		before := len(m.Records)
 		err = m.read(filepath.Join(folder, name))
-		noteSkips(m.Records[before:], files, name)
+		markSkips(m.Records[before:], files, name)
 		return err
 	})
 }
 
-// noteSkips marks the records that came from a test's undeclared outputs, if the report that Bazel
-// keeps beside them says that the test skipped itself. The wrapper saw only a pass, and a small one.
-func noteSkips(records []*record.Record, logs fs.FS, carrier string) {
-	folder, _, ok := strings.Cut("/"+carrier, "/test.outputs/")
+// markSkips marks the records that came from a test's undeclared outputs, if the report that Bazel
+// keeps beside them says that the test skipped itself. The wrapper saw only a pass, whose small peak
+// must not become the test's budget.
+func markSkips(records []*record.Record, logs fs.FS, file string) {
+	folder, _, ok := strings.Cut("/"+file, "/test.outputs/")
 	if !ok {
 		return
 	}
@@ -143,7 +144,7 @@ func fileError(name string, err error) error {
 func Outputs(paths []string) ([]*record.Record, error) {
 	records, err := Records(slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
 		info, err := os.Stat(path)
-		return err != nil || !info.IsDir() && !IsCarrier(path)
+		return err != nil || !info.IsDir() && !mayHoldRecords(path)
 	})...)
 	slices.SortStableFunc(records, func(a, b *record.Record) int { return a.Start.Compare(b.Start) })
 	return records, err

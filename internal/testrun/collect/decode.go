@@ -21,7 +21,7 @@ func (m *Measurements) decode(name string, data []byte) error {
 	}
 	decode := profile.Decode
 	switch {
-	case isPaddles(keys):
+	case isPaddleMap(keys):
 		decode = profile.DecodePaddle
 	case string(keys["kind"]) == `"results"`:
 		return m.decodeResults(name, data)
@@ -35,8 +35,8 @@ func (m *Measurements) decode(name string, data []byte) error {
 	return err
 }
 
-// isPaddles reports whether a file is Paddle's ut_mem_map.json, whose keys are the names of tests.
-func isPaddles(keys map[string]json.RawMessage) bool {
+// isPaddleMap reports whether a file is Paddle's ut_mem_map.json, whose keys are the names of tests.
+func isPaddleMap(keys map[string]json.RawMessage) bool {
 	version, versioned := keys["version"]
 	if versioned {
 		return bytes.HasPrefix(version, []byte("{"))

@@ -106,7 +106,7 @@ func (d decision) tooLarge(peak int64) bool {
 }
 
 // wasExclusive reports whether the rule in force is exclusive because of a measurement. A rule with
-// all the cards is not: it only means that the test was unknown.
+// all the cards is not: it only means that the test's needs were unknown.
 func (d decision) wasExclusive() bool {
 	return d.previous.Group == rules.Exclusive && d.previous.GPUs != rules.AllGPUs
 }

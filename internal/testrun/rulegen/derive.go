@@ -56,7 +56,7 @@ func cardMemory(p *profile.Profile, options Options) int64 {
 			}
 		}
 	}
-	// What the driver reserves changes a little from one release to the next.
+	// A card's usable size changes a little with the driver's release, so a size within 2% is kept.
 	if options.Previous != nil && math.Abs(float64(options.Previous.CardMemoryMiB-winner)) <= 0.02*float64(winner) {
 		return options.Previous.CardMemoryMiB
 	}

@@ -31,7 +31,7 @@ func (d decision) withExpectations(rule rules.Rule) rules.Rule {
 	}
 	peak, _ := test.Peak()
 	rule.PeakMiB = peak
-	// A kept peak never understates, because it picks the card for an exclusive test.
+	// An exclusive test's peak chooses its card, so the old figure is kept only if it is not too low.
 	if previous.SameBinding(rule) && (previous.PeakMiB >= peak || rule.Group == rules.Shared) {
 		rule.PeakMiB = keepNear(previous.PeakMiB, peak, StepMiB)
 	}

@@ -20,7 +20,7 @@ type PolicyFlags struct {
 func (f *PolicyFlags) AddFlags(flags *pflag.FlagSet) {
 	policy := DefaultPolicy()
 	flags.StringVar(&f.headroom, "headroom", fmt.Sprint(policy.HeadroomPercent, "%"), "add this `PERCENT` to a peak to make a new budget")
-	flags.StringVar(&f.busy, "busy", fmt.Sprint(policy.BusyPercent, "%"), "make a test exclusive from this `PERCENT` of mean GPU utilisation, or never")
+	flags.StringVar(&f.busy, "busy", fmt.Sprint(policy.BusyPercent, "%"), "make a test exclusive if its mean GPU utilisation reaches `PERCENT`, or never")
 	flags.StringVar(&f.cardMemory, "card-memory", "", "make rules for a card of this `SIZE` (default: the one in the profile)")
 }
 

@@ -7,7 +7,7 @@ package rulegen
 
 import "math"
 
-// The sticky bands.
+// The bands within which a rule in force is kept.
 const (
 	// A budget in force is kept while it covers the peak, and exceeds the fresh budget by no more
 	// than BandPercent of it or BandMiB, whichever is larger.
@@ -40,7 +40,7 @@ type Policy struct {
 	OneBudget bool
 }
 
-// DefaultPolicy returns the policy that gpuci-ruler uses with no flags.
+// DefaultPolicy returns the policy that `gpuci rules` uses with no flags.
 func DefaultPolicy() Policy {
 	return Policy{HeadroomPercent: 5, BusyPercent: 60}
 }

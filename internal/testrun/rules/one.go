@@ -5,7 +5,7 @@ package rules
 // three small pieces: the file's start, its end, and the object after the name. That needs no
 // index, so it works on a file of any release, and on one that another program has reformatted.
 //
-// Whenever the search is in any doubt, the whole file is decoded, which also words every error.
+// Whenever the search is in any doubt, the whole file is decoded, which is also how every error is reported.
 // The one thing that the search misses is a fault in another test's rule.
 
 import (
@@ -52,7 +52,7 @@ func search(path string, names []string) (rule Rule, found, sure bool) {
 		return rule, false, false
 	}
 	defer func() { _ = file.Close() }()
-	if !hasSoundEnds(file, info.Size()) {
+	if !hasValidEnds(file, info.Size()) {
 		return rule, false, false
 	}
 	for _, name := range names {
@@ -65,8 +65,8 @@ func search(path string, names []string) (rule Rule, found, sure bool) {
 	return Unmeasured(), false, true
 }
 
-// hasSoundEnds reports whether the file would be a valid rules file with its tests cut out.
-func hasSoundEnds(file io.ReaderAt, length int64) bool {
+// hasValidEnds reports whether the file would be a valid rules file with its tests cut out.
+func hasValidEnds(file io.ReaderAt, length int64) bool {
 	head, tail := readAt(file, 0, marginBytes), readAt(file, length-marginBytes, marginBytes)
 	opening := regexp.MustCompile(`"tests"\s*:\s*\{`).FindIndex(head)
 	closing := bytes.LastIndexByte(tail[:max(0, bytes.LastIndexByte(tail, '}'))], '}')

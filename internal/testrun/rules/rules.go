@@ -50,8 +50,8 @@ type Set struct {
 	Version       int             `json:"version"`
 }
 
-// Rule is what one test needs. The first block of fields is binding: the test is given that. The
-// second holds expectations that a scheduler plans with, which are 0 where unknown.
+// Rule is what one test needs. The first block of fields is binding: it is what the test is given.
+// The second holds estimates that a scheduler plans with, which are 0 where unknown.
 type Rule struct {
 	Group     Group `json:"group"`
 	MemoryMiB int64 `json:"memory_mib"` // the budget on each card; 0 unless shared
@@ -99,7 +99,7 @@ func Decode(path string, data []byte) (*Set, error) {
 		return nil, err
 	}
 	if set.Kind != kind {
-		return nil, document.Errorf(path, document.LineOf(data, "kind"), "this is a %s, not a rules file: make one with gpuci-ruler --format json", set.Kind)
+		return nil, document.Errorf(path, document.LineOf(data, "kind"), "this is a %s, not a rules file: make one with gpuci rules --format json", set.Kind)
 	}
 	if set.Tests == nil {
 		return nil, document.Errorf(path, 1, `"tests" is missing: this is not a rules file`)
@@ -110,7 +110,7 @@ func Decode(path string, data []byte) (*Set, error) {
 	return set, nil
 }
 
-// normalize fills in default counts, and returns the first faulty rule by name.
+// normalize gives a shared rule one card by default. Of the faulty rules, it returns the first in name order.
 func (s *Set) normalize() (faulty string, fault error) {
 	for name, rule := range s.Tests {
 		if rule.Group == Shared && rule.GPUs == 0 {
@@ -145,7 +145,7 @@ func within[T int | int64 | float64](key string, value, most T) error {
 	return nil
 }
 
-// SameBinding reports whether two rules give a test the same, whatever they expect of it.
+// SameBinding reports whether two rules give a test the same group, cards and budgets.
 func (r Rule) SameBinding(other Rule) bool {
 	return r.Group == other.Group && r.MemoryMiB == other.MemoryMiB && r.GPUs == other.GPUs &&
 		slices.Equal(r.CardsMiB, other.CardsMiB) && slices.EqualFunc(r.Shards, other.Shards, Rule.SameBinding)
