@@ -43,6 +43,11 @@ func Run(root *cobra.Command, args []string) int {
 	return exit.NoAnswer
 }
 
+// Say prints a note on standard error. As errors do, it starts with the name of the program.
+func Say(command *cobra.Command, format string, args ...any) {
+	command.PrintErrf("%s: %s\n", command.Root().Name(), fmt.Sprintf(format, args...))
+}
+
 // watchedContext notes whether anybody has asked if it has ended.
 type watchedContext struct {
 	context.Context

@@ -50,5 +50,6 @@ func NewCommand() *cobra.Command {
 		named("topology", topology.NewCommand()),
 	)
 	arrangeHelp(root)
+	completeValues(root)
 	return root
 }

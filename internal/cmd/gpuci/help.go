@@ -32,11 +32,9 @@ func arrangeHelp(root *cobra.Command) {
 	for _, section := range sections {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, name := range section.commands {
-			if command := byName[name]; command != nil {
-				command.GroupID = section.title
-				root.RemoveCommand(command)
-				root.AddCommand(command)
-			}
+			byName[name].GroupID = section.title
+			root.RemoveCommand(byName[name]) // The help lists commands in the order in which they were added.
+			root.AddCommand(byName[name])
 		}
 	}
 }

@@ -32,7 +32,7 @@ var separatePrograms = map[string]func(args []string) int{
 func separateProgram(calledAs string) func(args []string) int {
 	file, _ := os.Executable() // Without it, the name that it was called by decides.
 	for _, path := range []string{calledAs, file} {
-		for word := range strings.FieldsFuncSeq(filepath.Base(path), func(r rune) bool { return !unicode.IsLetter(r) }) {
+		for word := range strings.FieldsFuncSeq(strings.ToLower(filepath.Base(path)), func(r rune) bool { return !unicode.IsLetter(r) }) {
 			if main := separatePrograms[word]; main != nil {
 				return main
 			}

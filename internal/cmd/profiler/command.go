@@ -11,6 +11,7 @@ import (
 
 const (
 	defaultProfile = "gpu_profile.json"
+	standardOutput = "-"
 	// wrapCommand makes this program the wrapper, so that profiling under Bazel needs no other.
 	wrapCommand = "wrap"
 )
@@ -42,8 +43,4 @@ Exit status: 0 done, 1 a test failed or drift was found, 2 bad usage or input, 3
 	}
 	root.AddCommand(newRunCommand(), newShowCommand(), newMergeCommand(), newDriftCommand(), newExportCommand())
 	return root
-}
-
-func say(command *cobra.Command, format string, args ...any) {
-	command.PrintErrf("gpuci-profiler: "+format+"\n", args...)
 }

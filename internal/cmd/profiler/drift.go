@@ -3,6 +3,7 @@ package profiler
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/testrun/collect"
 	"github.com/gpuci/gpuci/internal/testrun/drift"
@@ -31,8 +32,8 @@ that are gone. The sources are records, as for merge. No file is changed.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.profile, "profile", defaultProfile, "the profile `FILE`")
-	flags.StringVar(&options.rules, "rules", "", "judge tests that ran exclusive by the JSON rules in `FILE`")
-	flags.StringVar(&options.tests, "tests", "", "the whole suite is in `FILE`, one name a line (default: the tests that left a record)")
+	flags.StringVar(&options.rules, "rules", "", "also compare tests that ran exclusively with their JSON rules in `FILE`")
+	flags.StringVar(&options.tests, "tests", "", "read the suite's tests from `FILE`, one a line (default: those that left a record)")
 	flags.BoolVar(&options.json, "json", false, "print JSON")
 	flags.BoolVar(&options.check, "check", false, "exit with 1 if anything has drifted")
 	return command
@@ -52,7 +53,7 @@ func reportDrift(command *cobra.Command, options driftOptions, sources []string)
 	}
 	switch {
 	case len(findings) == 0:
-		say(command, "nothing has drifted")
+		cli.Say(command, "nothing has drifted")
 	case options.check:
 		return exit.Silently(exit.No)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/testrun/cache"
@@ -34,8 +35,8 @@ their entries in it, and its other tests stay.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.cache, "cache", "", "the cache's `DIR` (default: $"+cache.Variable+", or "+cache.DefaultDir+")")
-	flags.StringVar(&options.model, "model", "", "take the figures of the card model whose name holds `TEXT` (default: the one with most tests)")
-	flags.StringVar(&options.output, "output", defaultProfile, "the profile `FILE` to write or update, or - for standard output")
+	flags.StringVar(&options.model, "model", "", "export the card model whose name contains `TEXT` (default: the one with most tests)")
+	flags.StringVar(&options.output, "output", defaultProfile, outputHelp)
 	flags.BoolVar(&options.prune, "prune", false, "remove the profile's tests that the cache lacks")
 	return command
 }
@@ -46,7 +47,7 @@ func export(command *cobra.Command, options exportOptions) error {
 	}
 	learnt, err := cache.Open(cache.Options{
 		Dir:    cmp.Or(options.cache, os.Getenv(cache.Variable)),
-		Notice: func(message string) { say(command, "warning: %s", message) },
+		Notice: func(message string) { cli.Say(command, "warning: %s", message) },
 	})
 	if err != nil {
 		return err
@@ -56,9 +57,9 @@ func export(command *cobra.Command, options exportOptions) error {
 		return err
 	}
 	if len(exported.OtherModels) > 0 && options.model == "" {
-		say(command, "the cache also has figures for %s; choose with --model", phrase.Printable(strings.Join(exported.OtherModels, ", ")))
+		cli.Say(command, "the cache also has figures for %s; choose with --model", phrase.Printable(strings.Join(exported.OtherModels, ", ")))
 	}
-	if options.output == "-" {
+	if options.output == standardOutput {
 		_, err := command.OutOrStdout().Write(exported.Profile.Marshal())
 		return err
 	}
@@ -68,7 +69,7 @@ func export(command *cobra.Command, options exportOptions) error {
 		return nil
 	})
 	if err == nil {
-		say(command, "%s: %s, for %s", options.output, changes, phrase.Printable(exported.Model))
+		cli.Say(command, "%s: %s, for %s", options.output, changes, phrase.Printable(exported.Model))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/testrun/collect"
 	"github.com/gpuci/gpuci/internal/testrun/drift"
@@ -23,8 +24,8 @@ func newMergeCommand() *cobra.Command {
 	var options mergeOptions
 	command := &cobra.Command{
 		Use:   "merge SOURCE...",
-		Short: "Fold the measurements of ordinary runs into the profile",
-		Long: `Folds measurements into the profile, and prints the drift that they show. A source is a folder such as
+		Short: "Add the measurements of ordinary runs to the profile",
+		Long: `Adds measurements to the profile, and prints the drift that they show. A source is a folder such as
 bazel-testlogs, a zip of one, a record, the runner's results.json, another profile, or Paddle's
 ut_mem_map.json. Merging a source again changes nothing.`,
 		Example: `  gpuci-profiler merge bazel-testlogs
@@ -35,7 +36,7 @@ ut_mem_map.json. Merging a source again changes nothing.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.profile, "profile", "", "the profile `FILE` to start from (default: --output, or "+defaultProfile+")")
-	flags.StringVar(&options.output, "output", "", "write the result to `FILE` (default: --profile)")
+	flags.StringVar(&options.output, "output", "", "write the result to `FILE`, or - for standard output (default: --profile)")
 	flags.StringVar(&options.tests, "tests", "", "keep only the tests in `FILE`, one name a line")
 	return command
 }
@@ -53,31 +54,31 @@ func merge(command *cobra.Command, options mergeOptions, sources []string) error
 	if found.Empty() {
 		return noRecords(sources)
 	}
-	changes, err := options.update(output, found, suite)
+	changes, err := options.update(command, output, found, suite)
 	if err != nil {
 		return err
 	}
-	say(command, "%s: merged %s; %s", output, found, changes)
-	if !profiler.IsFile(output) {
+	cli.Say(command, "%s: merged %s; %s", output, found, changes)
+	if !isFile(output) {
 		return nil // the profile has standard output to itself
 	}
 	return drift.Write(command.OutOrStdout(), drift.Find(drift.Evidence{Profile: profile.New(), Records: found.Records}))
 }
 
-func (o mergeOptions) update(output string, found *collect.Measurements, suite []string) (changes profiler.Changes, err error) {
+func (o mergeOptions) update(command *cobra.Command, output string, found *collect.Measurements, suite []string) (changes profiler.Changes, err error) {
 	var base *profile.Profile
 	if o.profile != "" && !sameFile(o.profile, output) {
 		if base, err = profile.Load(o.profile); err != nil {
 			return changes, err
 		}
 	}
-	if base == nil && suite == nil {
+	if base == nil && suite == nil && output != standardOutput {
 		err = profile.UpdateSome(output, found.Names(), func(p *profile.Profile, others int) {
-			changes = profiler.Track(p, func() { found.AddTo(p) }).Beside(others)
+			changes = profiler.Track(p, func() { found.AddTo(p) }).WithUntouched(others)
 		})
 		return changes, err
 	}
-	err = profile.Update(output, func(p *profile.Profile) (err error) {
+	err = updateProfile(command, output, func(p *profile.Profile) (err error) {
 		*p = *cmp.Or(base, p)
 		changes = profiler.Track(p, func() {
 			found.AddTo(p)
@@ -91,7 +92,7 @@ func (o mergeOptions) update(output string, found *collect.Measurements, suite [
 	return changes, err
 }
 
-// sameFile sees through two spellings of a path. A profile that is updated in place must be read under its lock.
+// sameFile reports whether two paths name one file. A profile that is updated in place must be read under its lock.
 func sameFile(a, b string) bool {
 	first, errA := os.Stat(a)
 	second, errB := os.Stat(b)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/testrun/profile"
@@ -25,7 +26,7 @@ type runOptions struct {
 func newRunCommand() *cobra.Command {
 	var options runOptions
 	command := &cobra.Command{
-		Use:   "run (--bazel PATTERN | --ctest DIR | --pytest PATH | --commands FILE) [-- ARGUMENT...]",
+		Use:   "run (--bazel PATTERN | --ctest DIR | --pytest PATH | --commands FILE) [flags] [-- ARGUMENTS]",
 		Short: "Measure a suite",
 		Long: `Runs each test several times with no neighbour: first with every card visible, then on only those it
 uses. The results replace those tests' entries in the profile. After an interruption, the same command
@@ -34,15 +35,16 @@ resumes. Arguments after -- go to bazel test or to pytest.`,
   gpuci-profiler run --ctest build -L gpu
   gpuci-profiler run --pytest tests --per-test --only-new
   gpuci-profiler run --commands tests.txt --runs 3 --gpus 1`,
-		RunE: func(command *cobra.Command, args []string) error { return run(command, &options, args) },
+		DisableFlagsInUseLine: true,
+		RunE:                  func(command *cobra.Command, args []string) error { return run(command, &options, args) },
 	}
 	flags := command.Flags()
 	options.source.addFlags(flags)
 	flags.IntVar(&options.runs, "runs", 5, "run each test `N` times")
-	flags.StringVar(&options.output, "output", defaultProfile, "the profile `FILE` to write or update")
+	flags.StringVar(&options.output, "output", defaultProfile, outputHelp)
 	flags.BoolVar(&options.onlyNew, "only-new", false, "measure only the tests that the profile lacks")
 	flags.BoolVar(&options.prune, "prune", false, "remove the profile's tests that are not among those selected")
-	flags.BoolVar(&options.restart, "restart", false, "measure the selected tests afresh instead of resuming an interrupted run")
+	flags.BoolVar(&options.restart, "restart", false, "start afresh instead of resuming an interrupted run")
 	return command
 }
 
@@ -89,7 +91,7 @@ func run(command *cobra.Command, options *runOptions, args []string) error {
 }
 
 func (o *runOptions) openJournal(source *openSource) (*profiler.Journal, error) {
-	if !profiler.IsFile(o.output) {
+	if !isFile(o.output) {
 		return nil, nil
 	}
 	journal, err := profiler.OpenJournal(o.output+".journal", source.description)
@@ -108,13 +110,13 @@ func (o *runOptions) choose(tests []profiler.Test, old *profile.Profile) []profi
 
 func (o *runOptions) save(command *cobra.Command, measured *profile.Profile, suite []profiler.Test) error {
 	var changes profiler.Changes
-	err := profile.Update(o.output, func(p *profile.Profile) error {
+	err := updateProfile(command, o.output, func(p *profile.Profile) error {
 		changes = profiler.Replace(p, measured, profiler.Names(suite), o.prune)
 		return nil
 	})
 	if err == nil {
 		command.PrintErr(profiler.Machines(measured))
-		say(command, "%s: %s", o.output, changes)
+		cli.Say(command, "%s: %s", o.output, changes)
 	}
 	return err
 }
@@ -126,9 +128,9 @@ func conclude(command *cobra.Command, measured *profile.Profile) error {
 		switch test := measured.Tests[name]; {
 		case test.Failure != "":
 			failed++
-			say(command, "%s failed: %s", phrase.Printable(name), phrase.Printable(test.Failure))
+			cli.Say(command, "%s failed: %s", phrase.Printable(name), phrase.Printable(test.Failure))
 		case test.PeakMiB == nil:
-			say(command, "warning: the peak of %s is unknown: %s", phrase.Printable(name), test.Unknown)
+			cli.Say(command, "warning: the peak of %s is unknown: %s", phrase.Printable(name), test.Unknown)
 		}
 	}
 	if failed > 0 {

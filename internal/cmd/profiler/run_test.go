@@ -195,6 +195,29 @@ func TestFailuresAreRecorded(t *testing.T) {
 	wantProfile(t, p.dir, map[string]string{"good": "0 MiB x0, 5 runs", "bad": "unknown, 1 runs, exit status 7"})
 }
 
+func TestFlagsAreSpeltAsForGPUCITest(t *testing.T) {
+	p := newProject(t)
+	p.write("tests", "a\ttrue\n")
+	p.write("other.json", `{"version": 1, "tests": {"a": {}}}`)
+	for _, args := range []string{"run --commands tests --runs 1 -j 1 --timeout 90", "merge other.json"} {
+		result := p.Run(p.tool("profiler", append(strings.Fields(args), "--output", "-")...)).Want(0)
+		if printed, err := profile.Decode("-", []byte(result.Stdout)); err != nil || len(printed.Tests) != 1 || p.read("-") != "" {
+			t.Errorf("want a profile on standard output, and in no file: %v\n%v", err, result)
+		}
+	}
+}
+
+func TestSaysWhenItWaitsForAnotherJob(t *testing.T) {
+	p := newProject(t)
+	p.write("tests", "a\ttrue\n")
+	other := p.Start(p.tool("wrapper", "--name", "other-job", "--", p.Workload, "print=holding", "wait"))
+	other.Expect("holding")
+	waiter := p.Start(p.tool("profiler", "run", "--commands", "tests", "--runs", "1"))
+	waiter.Expect("other-job")
+	other.Release()
+	waiter.Wait().Want(0)
+}
+
 func TestResumesWhereItStopped(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
@@ -255,6 +278,8 @@ func TestRefusalsLeaveTheProfileWhole(t *testing.T) {
 		{"A=", "--commands tests --bazel //...", "exactly one", 2},
 		{"A=", "--bazel //a //b", `"//b"`, 2},
 		{"A=", "--bazel //... -R x", "does not apply", 2},
+		{"A=", "--bazel //... --resource-spec-file x", "does not apply", 2},
+		{"A=", "--commands tests --timeout -1", "--timeout", 2},
 	} {
 		command := p.tool("profiler", append([]string{"run"}, strings.Fields(c.args)...)...)
 		command.Env = p.Env(c.env)

@@ -34,6 +34,6 @@ func newShowCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&path, "profile", defaultProfile, "the profile `FILE`")
-	command.Flags().StringVar(&sortBy, "sort", "name", "sort by `COLUMN`: name, memory or time")
+	command.Flags().StringVar(&sortBy, "sort", "name", "sort by `name|memory|time`")
 	return command
 }

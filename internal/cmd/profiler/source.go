@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/gpu"
 	"github.com/gpuci/gpuci/internal/testrun/bazel"
@@ -34,11 +35,11 @@ type sourceFlags struct {
 func (f *sourceFlags) addFlags(flags *pflag.FlagSet) {
 	f.suite.AddFlags(flags)
 	flags.IntVar(&f.gpus, "gpus", 0, "show a test at most `N` cards (default: all the job's)")
-	flags.IntVar(&f.jobs, "jobs", 0, "run at most `N` tests at once (default: as many as have cards)")
-	flags.DurationVar(&f.timeout, "timeout", 0, "fail a test that has no limit of its own after this `DURATION`, such as 10m")
+	flags.IntVarP(&f.jobs, "jobs", "j", 0, "run at most `N` tests at once (default: as many as have cards)")
+	flags.Var((*cli.Duration)(&f.timeout), "timeout", "stop a test that sets no limit of its own after `DURATION`, such as 90 or 10m")
 	flags.StringVar(&f.logs, "logs", "", "keep each test's latest output in `DIR`")
 	flags.StringArrayVar(&f.patterns, "bazel", nil, "take the Bazel tests that match `PATTERN`; repeat it, with a leading - to leave some out")
-	flags.StringVar(&f.bazelCommand, "bazel-command", "", "Bazel: the `COMMAND` that starts it, with any startup options (default: bazel, or tools/bazel)")
+	flags.StringVar(&f.bazelCommand, "bazel-command", "", "Bazel: the `COMMAND` that starts it, with any startup options (default bazel, bazelisk or tools/bazel)")
 	flags.StringVar(&f.wrapper, "wrapper", "", "Bazel: run tests under the gpuci-wrapper at this `LABEL` or path, for remote execution")
 	flags.BoolVar(&f.verbose, "verbose", false, "Bazel: show its own output")
 }
@@ -54,12 +55,10 @@ func (f *sourceFlags) check(command *cobra.Command, args []string) error {
 		return exit.Usagef("--gpus must be at least 1")
 	case changed("jobs") && f.jobs < 1:
 		return exit.Usagef("--jobs must be at least 1")
-	case f.timeout < 0:
-		return exit.Usagef("--timeout must not be negative")
 	}
 	foreign, problem := []string{"bazel-command", "wrapper", "verbose"}, "needs --bazel"
 	if isBazel {
-		foreign = []string{"tests-regex", "exclude-regex", "label-regex", "label-exclude", "build-config", "per-test", "pytest-command", "timeout", "logs"}
+		foreign = []string{"tests-regex", "exclude-regex", "label-regex", "label-exclude", "build-config", "resource-spec-file", "per-test", "pytest-command", "timeout", "logs"}
 		problem, f.bazelFlags = "does not apply to --bazel: use patterns, or Bazel's own flags after --", args
 	} else {
 		f.suite.Arguments = args
@@ -95,6 +94,7 @@ func (f *sourceFlags) open(command *cobra.Command) (*openSource, error) {
 	}
 	host := execute.Open(options)
 	source := &profiler.SuiteSource{Suite: &f.suite, Host: host, Options: runner.Options{Jobs: f.jobs, Timeout: f.timeout, LogDir: f.logs}}
+	source.Options.Note = func(text string) { cli.Say(command, "%s", text) }
 	opened := &openSource{Source: source, close: func() {
 		host.Close()
 		if f.logs == "" {
@@ -134,7 +134,7 @@ func (f *sourceFlags) openBazel(command *cobra.Command, options execute.Options)
 	if source.Client, err = f.bazelClient(command); err != nil {
 		return nil, exit.Usagef("--bazel-command: %w", err)
 	}
-	say(command, "asking Bazel for the tests")
+	cli.Say(command, "asking Bazel for the tests")
 	tests, err := source.Tests(command.Context())
 	return &openSource{source, tests, f.describe(cards, fmt.Sprint(f.patterns, f.bazelFlags, f.wrapper)), func() {}}, err
 }

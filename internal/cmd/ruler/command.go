@@ -33,12 +33,8 @@ Exit status: 0 done, 1 --check found stale rules, 2 bad usage or input.`,
 	}
 	options.inputs.addFlags(root.Flags())
 	root.Flags().BoolVar(&options.check, "check", false, "write nothing; print a diff and exit with 1 if the output file is stale")
-	root.Flags().BoolVar(&options.remotePools, "remote-pools", false, "bazel: send each test to the remote pool of its group (default: as the output file does; for a new file, only the separate program does)")
+	root.Flags().BoolVar(&options.remotePools, "remote-pools", false, "Bazel: send each test to its group's remote pool (default: as in the output file)")
 	addCardsFlag(root, &options.cards)
 	root.AddCommand(newListCommand(), newExplainCommand(), newResourcesCommand())
 	return root
-}
-
-func say(command *cobra.Command, format string, args ...any) {
-	command.PrintErrf("gpuci-ruler: "+format+"\n", args...)
 }

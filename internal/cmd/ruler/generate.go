@@ -57,15 +57,15 @@ func generate(command *cobra.Command, options *generateOptions) error {
 	if output == standardOutput {
 		return nil
 	}
-	say(command, "%s: %s", output, rulegen.Summary(set, in.existing.Rules))
+	cli.Say(command, "%s: %s", output, rulegen.Summary(set, in.existing.Rules))
 	if isCTest {
 		return writeSpecBeside(command, output, options.cards)
 	}
 	return nil
 }
 
-// bazelFormat decides on remote pools: by the flag, or else as the file in force does. For a new file,
-// only the separate program sets them unasked, because scripts rely on that.
+// bazelFormat decides on remote pools: by the flag, or else as the file in force does. In a new file
+// gpuci-ruler sets them by default, because scripts rely on that, and `gpuci rules` does not.
 func bazelFormat(command *cobra.Command, remotePools bool, existing format.Existing) format.Bazel {
 	switch {
 	case command.Flags().Changed("remote-pools"):
@@ -79,16 +79,16 @@ func bazelFormat(command *cobra.Command, remotePools bool, existing format.Exist
 
 func warn(command *cobra.Command, in inputs, set *rules.Set) {
 	for _, warning := range in.options.Overrides.Warnings(in.profile, set) {
-		say(command, "warning: %s", warning)
+		cli.Say(command, "warning: %s", warning)
 	}
 	if _, ok := in.format.(format.Paddle); !ok {
 		return
 	}
 	if in.options.Tests == nil {
-		say(command, "warning: without --tests all_ut_list, a test that the profile lacks is in no expression")
+		cli.Say(command, "warning: without --tests all_ut_list, a test that the profile lacks is in no expression")
 	}
 	if set.CardMemoryMiB == 0 {
-		say(command, "warning: the profile gives no card size, so %s is assumed; set it with --card-memory", size.FormatMiB(format.AssumedCardMiB))
+		cli.Say(command, "warning: the profile gives no card size, so %s is assumed; set it with --card-memory", size.FormatMiB(format.AssumedCardMiB))
 	}
 }
 

@@ -32,12 +32,12 @@ type inputFlags struct {
 
 func (f *inputFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.profile, "profile", "gpu_profile.json", "read the measurements from `FILE`")
-	flags.StringVar(&f.format, "format", "", "write the `FORMAT` json, bazel, ctest or paddle (default: by the output's extension, else json)")
-	flags.StringVar(&f.output, "output", standardOutput, "the `FILE` that holds the rules")
+	flags.StringVar(&f.format, "format", "", "write `json|bazel|ctest|paddle` (default: by the output's extension, else json)")
+	flags.StringVar(&f.output, "output", standardOutput, "the rules `FILE`, or - for standard output")
 	flags.StringVar(&f.overrides, "overrides", "", "read hand-written rules from `FILE` (default: "+defaultOverrides+" beside the profile, if it exists)")
 	flags.StringVar(&f.tests, "tests", "", "make rules for exactly the tests in `FILE`, one name a line")
-	flags.BoolVar(&f.fresh, "fresh", false, "keep nothing of the rules in the output file")
-	flags.IntSliceVar(&f.paddleClasses, "paddle-classes", []int{4, 2}, "paddle: how many tests of each shared class run at once, as a `LIST`")
+	flags.BoolVar(&f.fresh, "fresh", false, "ignore the rules that the output file holds")
+	flags.IntSliceVar(&f.paddleClasses, "paddle-classes", []int{4, 2}, "Paddle: a `LIST` of how many tests of each shared class run at once")
 	f.policy.AddFlags(flags)
 }
 

@@ -38,7 +38,7 @@ func writeSpecBeside(command *cobra.Command, include string, cards cli.CardSizes
 	path := format.ResourceSpecPath(include)
 	sizes, err := givenOrDetected(cards)
 	if err != nil {
-		say(command, "warning: no resource spec was written (%v); on the test machine, run: gpuci-ruler resources --output %s", err, path)
+		cli.Say(command, "warning: no resource spec was written (%v); on the test machine, run: gpuci rules resources --output %s", err, path)
 		return nil
 	}
 	return writeSpec(command, path, sizes)
@@ -52,12 +52,12 @@ func writeSpec(command *cobra.Command, path string, sizes []int64) error {
 	if err := write(command, path, data); err != nil || path == standardOutput {
 		return err
 	}
-	say(command, "%s: %d x %d MiB", path, len(sizes), slices.Min(sizes))
+	cli.Say(command, "%s: %d x %d MiB", path, len(sizes), slices.Min(sizes))
 	return nil
 }
 
 func addCardsFlag(command *cobra.Command, cards *cli.CardSizes) {
-	cli.AddCardsFlag(command.Flags(), cards, "ctest: describe the machine's cards instead of asking the driver")
+	cli.AddCardsFlag(command.Flags(), cards, "CTest: assume cards of these `SIZES` instead of asking the driver")
 }
 
 func givenOrDetected(cards cli.CardSizes) ([]int64, error) {

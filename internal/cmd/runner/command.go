@@ -18,7 +18,7 @@ func Main(args []string) int {
 func NewCommand() *cobra.Command {
 	var f Flags
 	command := &cobra.Command{
-		Use:   "gpuci-runner (--ctest DIR | --pytest PATH | --commands FILE) [flags] [-- PYTEST_ARGS]",
+		Use:   "gpuci-runner (--ctest DIR | --pytest PATH | --commands FILE) [flags] [-- ARGUMENTS]",
 		Short: "Run a test suite on shared GPUs, close to the shortest possible time",
 		Long: `Run a test suite on shared GPUs, close to the shortest possible time.
 

@@ -23,7 +23,7 @@ const mostJobs = 1 << 20
 type Flags struct {
 	session          runner.Session
 	noRetry, hideGPU bool
-	maxWait          limit
+	maxWait          cli.Duration
 	hostMemory       string
 	oomMessages      []string
 }
@@ -35,17 +35,17 @@ func (f *Flags) Register(flags *pflag.FlagSet, confirm bool) {
 	s.Source.AddFlags(flags)
 	flags.Var(&s.Shard, "shard", "run only part `I/N` of the suite, from 1, balanced by the costs in --rules or --profile")
 
-	flags.StringVar(&s.RulesFile, "rules", "", "take groups, budgets and durations from `FILE`, made by gpuci rules --format json")
+	flags.StringVar(&s.RulesFile, "rules", "", "take groups, budgets and durations from the JSON rules in `FILE`")
 	flags.IntVarP(&s.Options.Jobs, "jobs", "j", 0, "run at most `N` tests at once (default 4 for each CPU, at least 16)")
 	flags.Float64Var(&s.Options.CPUs, "cpus", 0, "keep measured CPU use within `N` cores (default this machine's)")
 	flags.StringVar(&f.hostMemory, "host-memory", "", "keep measured host memory within `SIZE` (default what is available)")
 	flags.IntVar(&s.Options.UnmeasuredGPUs, "gpus", 0, "give a test with no rule `N` cards to itself (default all the cards)")
 
-	flags.BoolVar(&s.Options.Confirm, "confirm", confirm, "run a test once more, alone on all the cards, if it fails, times out or newly skips while sharing")
-	flags.IntVar(&s.Options.ConfirmLimit, "confirm-limit", runner.DefaultConfirmLimit, "stop confirming a kind of failure once `N` of that kind have failed alone too")
+	flags.BoolVar(&s.Options.Confirm, "confirm", confirm, "run a test again alone if it fails, times out or newly skips while sharing")
+	flags.IntVar(&s.Options.ConfirmLimit, "confirm-limit", runner.DefaultConfirmLimit, "stop confirming a kind of failure once `N` have failed alone too")
 	flags.IntVar(&s.Options.Retries, "retries", 0, "give a failed test up to `N` more attempts; one that then passes is reported as flaky")
 	flags.Var((*repeat)(&s.Options), "repeat", "run each test `N` times, or until it fails; CTest's until-fail:N and until-pass:N work too")
-	flags.Var((*limit)(&s.Options.Timeout), "timeout", "stop a test that sets no limit of its own after `DURATION`, such as 90 or 10m")
+	flags.Var((*cli.Duration)(&s.Options.Timeout), "timeout", "stop a test that sets no limit of its own after `DURATION`, such as 90 or 10m")
 	flags.BoolVar(&s.Options.FailFast, "fail-fast", false, "stop at the first failure; fixtures are still cleaned up")
 	flags.Var(&f.maxWait, "max-wait", "give up when other jobs keep a test waiting for `DURATION`")
 	flags.BoolVar(&f.noRetry, "no-retry", false, "never run a test again alone, even after it ran out of GPU memory")

@@ -6,13 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/testrun/runner"
 )
 
 // NewReportCommand returns the command that draws a run that has ended.
 func NewReportCommand() *cobra.Command {
 	var output string
-	maxGap := limit(5 * time.Minute)
+	maxGap := cli.Duration(5 * time.Minute)
 	command := &cobra.Command{
 		Use:   "report [PATH...]",
 		Short: "Draw the HTML timeline of a run, and check that its shards add up",
@@ -42,6 +43,6 @@ They are refused, with exit status 2, unless they add up to the whole suite.`,
 		},
 	}
 	command.Flags().StringVarP(&output, "output", "o", "gpuci-report.html", "write the page to `FILE`")
-	command.Flags().Var(&maxGap, "max-gap", "take records from before a pause of this `DURATION` for those of an earlier run")
+	command.Flags().Var(&maxGap, "max-gap", "leave out the records from before a pause of this `DURATION`")
 	return command
 }

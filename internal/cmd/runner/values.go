@@ -1,11 +1,9 @@
 package runner
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gpuci/gpuci/internal/testrun/runner"
 )
@@ -35,27 +33,3 @@ func (r *repeat) Set(text string) error {
 
 func (r *repeat) String() string { return strconv.Itoa(r.Repeat) }
 func (r *repeat) Type() string   { return "N" }
-
-// limit is a duration flag that also takes plain seconds, as ctest's --timeout does.
-type limit time.Duration
-
-func (l *limit) Set(text string) error {
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	value, err := time.ParseDuration(text)
-	if err != nil || value < 0 {
-		return errors.New("write seconds or a duration, such as 90, 45s or 10m")
-	}
-	*l = limit(value)
-	return nil
-}
-
-func (l *limit) String() string {
-	if *l == 0 {
-		return "0"
-	}
-	return time.Duration(*l).String()
-}
-
-func (l *limit) Type() string { return "DURATION" }

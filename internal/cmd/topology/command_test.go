@@ -162,7 +162,7 @@ func TestBadUsageNamesTheFlagOrLine(t *testing.T) {
 		"launch true":                                  "(-n): missing",
 		"launch -n 1025 true":                          "the limit is 1024",
 		"launch -n 1 --servers 1 true":                 "--servers needs --launcher paddle",
-		"launch -n 1 --timeout -1s true":               "cannot be negative",
+		"launch -n 1 --timeout -1s true":               "write seconds or a duration",
 	} {
 		stdout, stderr := run(t, 2, args)
 		if testenv.WantText(t, stderr, want); stdout != "" {

@@ -1,12 +1,12 @@
 package topology
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/topology/ranks"
 	"github.com/gpuci/gpuci/internal/topology/view"
@@ -53,7 +53,7 @@ func (o *groupsOptions) run(command *cobra.Command) error {
 		}
 	}
 	if layout.Caveat != "" {
-		fmt.Fprintf(command.ErrOrStderr(), "%s: warning: %s\n", command.Root().Name(), layout.Caveat)
+		cli.Say(command, "warning: %s", layout.Caveat)
 	}
 	switch out := command.OutOrStdout(); {
 	case o.json:

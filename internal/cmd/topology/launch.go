@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuci/gpuci/internal/cli"
 	"github.com/gpuci/gpuci/internal/exit"
 	"github.com/gpuci/gpuci/internal/topology/env"
 	"github.com/gpuci/gpuci/internal/topology/launch"
@@ -36,8 +37,9 @@ Each line of output is prefixed with [RANK]. When one process fails, all are sto
 	flags.VarP((*count)(&job.Workers), "world", "n", "the number of workers")
 	flags.Var(choiceOf(&job.Launcher, env.Torchrun, env.Paddle), "launcher", "whose variables to set")
 	flags.Var((*count)(&job.Servers), "servers", "also start this many of Paddle's parameter servers")
-	flags.DurationVar(&job.Timeout, "timeout", 0, "stop the job after this long, and say which processes were still running")
-	flags.DurationVar(&job.Grace, "grace", 5*time.Second, "how long a stopped process has between SIGTERM and SIGKILL")
+	flags.Var((*cli.Duration)(&job.Timeout), "timeout", "stop the job after this long, and say which processes were still running")
+	job.Grace = 5 * time.Second
+	flags.Var((*cli.Duration)(&job.Grace), "grace", "how long a stopped process has between SIGTERM and SIGKILL")
 	return command
 }
 
@@ -49,8 +51,6 @@ func checkLaunch(job launch.Job) error {
 		return exit.Usagef("--world (-n): the limit is %d processes, servers included", launch.MaxProcesses)
 	case job.Servers > 0 && job.Launcher != env.Paddle:
 		return exit.Usagef("--servers needs --launcher paddle")
-	case job.Timeout < 0 || job.Grace < 0:
-		return exit.Usagef("--timeout and --grace cannot be negative")
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func allocatedCards(ids []string, job []*gpu.Device, needed int) ([]*gpu.Device,
 		position, err := strconv.Atoi(id)
 		if err != nil || position < 0 || position >= len(job) {
 			return nil, fmt.Errorf("CTest allocated the GPU with id %q, but the job has %d, numbered from 0: "+
-				"write the resource spec file again with gpuci-ruler", id, len(job))
+				"write the resource spec file again with gpuci rules resources", id, len(job))
 		}
 		cards = append(cards, job[position])
 	}

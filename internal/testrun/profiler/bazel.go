@@ -92,12 +92,12 @@ func (s *BazelSource) flags(b batch) []string {
 		// The records must go to the undeclared outputs, and those must come back.
 		"--test_env=GPUCI_RECORD_DIR=", "--remote_download_outputs=toplevel",
 		fmt.Sprint("--runs_per_test=", b.runs),
-		// Here alone this flag is right: it sets aside the resource tags, which stand for the old
-		// rules, and starts no test that would spend its timeout waiting for a card.
+		// This flag makes Bazel ignore the resource tags, which is right only here: they stand for the
+		// old rules. It also starts no test that would spend its timeout waiting for a card.
 		fmt.Sprint("--local_test_jobs=", atOnce),
 	})
 	if s.Cards == 0 && s.Jobs > 0 {
-		flags = append(flags, fmt.Sprint("--jobs=", s.Jobs)) // the only limit that holds on a farm
+		flags = append(flags, fmt.Sprint("--jobs=", s.Jobs)) // the only limit that holds under remote execution
 	}
 	return flags
 }

@@ -62,8 +62,8 @@ type history struct {
 	cards    int       // for the next run; 0 is all
 	kept     []attempt // those that go into the profile
 	wide     *attempt  // the first run that was measured with all cards
-	suspect  *attempt  // a run with fewer cards that failed, skipped or used fewer than that one
-	settled  bool      // a run with fewer cards has done as much as that one
+	suspect  *attempt  // a run with fewer cards than wide that failed, skipped or used fewer
+	settled  bool      // a run with fewer cards than wide has done as much
 	minCards int       // set once the test has needed more cards than it touches
 	over     bool      // it failed or skipped, so it is not run again
 }
@@ -82,11 +82,11 @@ func (h *history) next(runs int) Job {
 	return job
 }
 
-// add takes a run in, and returns what the user should hear of it, if anything.
+// add takes a finished run into account. It returns a note for the user, or "".
 func (h *history) add(a attempt) (note string) {
 	switch {
 	case h.over:
-	case h.minCards > 0 && a.Cards != 0 && a.Cards < h.minCards: // the rest of a batch that was too narrow
+	case h.minCards > 0 && a.Cards != 0 && a.Cards < h.minCards: // a late run of a batch that had too few cards
 	case !h.fellShort(a):
 		h.settled = h.settled || h.wide != nil && a.visible() < h.wide.visible()
 		if h.suspect != nil {
@@ -104,6 +104,7 @@ func (h *history) add(a attempt) (note string) {
 	return ""
 }
 
+// fellShort reports whether a run with some cards hidden did less than the run with all of them.
 func (h *history) fellShort(a attempt) bool {
 	if h.wide == nil || h.settled || a.Cards == 0 || a.Cards >= h.wide.visible() {
 		return false

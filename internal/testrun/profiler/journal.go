@@ -28,7 +28,7 @@ type Journal struct {
 	pending map[string]bool    // the names of the tests that have runs, from any session
 }
 
-// entry is a line of the journal: either a run, or a list of tests whose earlier runs are void.
+// entry is a line of the journal: either a run, or a list of tests whose earlier runs are discarded.
 type entry struct {
 	Session string   `json:"session,omitempty"`
 	Test    Test     `json:"test,omitzero"`
@@ -109,7 +109,7 @@ func (j *Journal) attempts(test Test) []attempt {
 			break
 		}
 	}
-	// What follows a failure may be the rest of a narrowed batch, which cannot stand first.
+	// A history must start with a run that saw all the cards. Later runs of a batch may have seen fewer.
 	start := slices.IndexFunc(runs, func(a attempt) bool { return a.First })
 	if start < 0 {
 		return nil

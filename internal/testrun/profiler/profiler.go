@@ -17,7 +17,7 @@ import (
 	"github.com/gpuci/gpuci/internal/testrun/suite"
 )
 
-// Test is a test to measure. A journal's runs are void once its Fingerprint changes.
+// Test is a test to measure. Its runs in the journal are discarded once its Fingerprint changes.
 type Test struct {
 	Name, Fingerprint string
 }
@@ -50,10 +50,11 @@ type Source interface {
 	Run(ctx context.Context, jobs []Job, observer Observer) error
 }
 
-// Observer hears of a source's progress.
+// Observer receives a source's progress.
 type Observer struct {
 	Started  func(name string)
 	Finished func(report.Result)
+	Note     func(text string) // for anything else that the user should know, such as a wait for another job
 }
 
 // Session is one profiling of a suite.
@@ -120,6 +121,7 @@ func (s *Session) runRound(ctx context.Context, round int, jobs []Job, histories
 	progress.Note(fmt.Sprintf("Round %d: %s of %s, %s.", round, phrase.Plural(total, "run"), phrase.Plural(len(jobs), "test"), where(jobs)))
 
 	err := s.Source.Run(ctx, jobs, Observer{
+		Note: progress.Note,
 		Started: func(name string) {
 			if _, ok := asked[name]; ok {
 				progress.Started(name)
@@ -128,7 +130,7 @@ func (s *Session) runRound(ctx context.Context, round int, jobs []Job, histories
 		Finished: func(result report.Result) {
 			job, ok := asked[result.Name]
 			if !ok || result.Verdict == suite.Canceled || result.Verdict == suite.Errored || ctx.Err() != nil {
-				return // a fixture that is measured already, or a run that says nothing
+				return // a fixture that is measured already, or a run that was cut short
 			}
 			h, a := histories[result.Name], attemptOf(result, job)
 			a.First = len(h.kept) == 0

@@ -14,20 +14,17 @@ import (
 // SuiteSource measures the tests of CTest, pytest or a command file, with the runner's engine, so
 // that fixtures, dependencies and verdicts mean what they mean in an ordinary run.
 type SuiteSource struct {
-	Suite   *suite.Source
-	Host    *execute.Host
-	Options runner.Options // its rule and callbacks are set for each round
+	Suite *suite.Source
+	Host  *execute.Host
+	// Options must have a Note, which is used while the tests are listed. Each round sets its own callbacks.
+	Options runner.Options
 
 	tests []suite.Test
 }
 
 // Tests implements Source. It leaves out disabled tests.
 func (s *SuiteSource) Tests(ctx context.Context) (tests []Test, err error) {
-	note := s.Options.Note
-	if note == nil {
-		note = func(string) {}
-	}
-	s.Suite.Reserve = runner.ReserveForListing(s.Host, note)
+	s.Suite.Reserve = runner.ReserveForListing(s.Host, s.Options.Note)
 	if s.tests, err = s.Suite.List(ctx); err != nil {
 		return nil, err
 	}
@@ -50,7 +47,7 @@ func (s *SuiteSource) Run(ctx context.Context, jobs []Job, observer Observer) er
 		asked[job.Name] = rules.Rule{Group: rules.Exclusive, GPUs: job.Cards, Seconds: job.Seconds}
 	}
 	options := s.Options
-	options.Started, options.Finished = observer.Started, observer.Finished
+	options.Started, options.Finished, options.Note = observer.Started, observer.Finished, observer.Note
 	options.Known = func(name string) runner.Known {
 		if rule, ok := asked[name]; ok {
 			return runner.Known{Rule: rule, Measured: true}

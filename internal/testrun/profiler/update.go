@@ -3,17 +3,10 @@ package profiler
 import (
 	"fmt"
 	"maps"
-	"os"
 
 	"github.com/gpuci/gpuci/internal/phrase"
 	"github.com/gpuci/gpuci/internal/testrun/profile"
 )
-
-// IsFile reports whether a path is, or can become, a regular file, unlike /dev/stdout.
-func IsFile(path string) bool {
-	info, err := os.Stat(path)
-	return err != nil || info.Mode().IsRegular()
-}
 
 // Replace puts the entries of one profile in place of those in another. With prune it also removes
 // the tests that are not in the suite.
@@ -63,8 +56,8 @@ func Track(p *profile.Profile, change func()) Changes {
 	return c
 }
 
-// Beside counts some more tests, which the update left alone.
-func (c Changes) Beside(others int) Changes {
+// WithUntouched adds to the total the tests that the update did not read.
+func (c Changes) WithUntouched(others int) Changes {
 	c.tests += others
 	return c
 }

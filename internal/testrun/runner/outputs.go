@@ -126,7 +126,7 @@ func (o *Outputs) write(run *report.Run, filtered bool) (notice string, err erro
 	case o.keptProfile:
 		notice += fmt.Sprintf("\n%s was left as it is; --profile adds a run's measurements to a profile.", DefaultProfile)
 	case o.Profile != "":
-		notice += fmt.Sprintf("\nThe measurements are in %s. To make rules of them: gpuci-ruler --profile %[1]s --format json --output gpu_rules.json", o.Profile)
+		notice += fmt.Sprintf("\nThe measurements are in %s. To make rules of them: gpuci rules --profile %[1]s --format json --output gpu_rules.json", o.Profile)
 	}
 	return notice, err
 }

@@ -48,7 +48,7 @@ type Source struct {
 // AddFlags registers the flags that fill the source, all but Arguments.
 func (s *Source) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.CTest, "ctest", "", "take the tests of the CMake build folder `DIR`")
-	flags.StringVar(&s.Preset, "preset", "", "take the tests of the CTest preset `NAME` of the current folder, in place of --ctest")
+	flags.StringVar(&s.Preset, "preset", "", "take the tests of the current folder's CTest preset `NAME`")
 	flags.Var((*pytestPaths)(s), "pytest", "take the pytest tests under `PATH`, which may be repeated; arguments after -- go to pytest")
 	flags.StringVar(&s.Commands, "commands", "", "take the tests in `FILE`, one a line: COMMAND or NAME<tab>COMMAND")
 	flags.StringVarP(&s.Include, "tests-regex", "R", "", "take only tests whose name matches `REGEX`")
@@ -56,7 +56,7 @@ func (s *Source) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&s.Labels, "label-regex", "L", nil, "CTest: take only tests with a label that matches `REGEX`; repeat to require several")
 	flags.StringArrayVar(&s.ExcludeLabels, "label-exclude", nil, "CTest: leave out tests with a label that matches `REGEX`")
 	flags.StringVarP(&s.Config, "build-config", "C", "", "CTest: the `CONFIG` of a multi-configuration build")
-	flags.StringVar(&s.ResourceSpec, "resource-spec-file", "", "CTest: the `FILE` that lists the resources, other than GPUs, for RESOURCE_GROUPS")
+	flags.StringVar(&s.ResourceSpec, "resource-spec-file", "", "CTest: the `FILE` of resources other than GPUs, for RESOURCE_GROUPS")
 	flags.BoolVar(&s.PerTest, "per-test", false, "pytest: start a process for each test instead of each file")
 	flags.StringVar(&s.PytestCommand, "pytest-command", "", "pytest: the `COMMAND` that starts it, such as \"python -m pytest\" (default \"pytest\")")
 }

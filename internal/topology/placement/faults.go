@@ -148,7 +148,7 @@ func (c *faultCase) explain(f fault, kind ranks.Kind) (code finding.Code, proble
 			"Keep the group within one NUMA node, or bind each rank to its own GPU's CPUs and memory."
 	default:
 		return finding.NoPeerAccess, fmt.Sprintf("has no peer access on %s between GPUs %s, so its traffic passes through host memory", node.Name, pairList(c.part.NoPeer, node.Machine.Links)),
-			"Group GPUs that have peer access; if none has, check the ACS and IOMMU settings and measure the links with gpuci-bench."
+			"Group GPUs that have peer access; if none has, check the ACS and IOMMU settings and measure the links with gpuci bench."
 	}
 }
 
