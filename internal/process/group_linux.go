@@ -3,6 +3,7 @@ package process
 import (
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +16,7 @@ type group struct {
 	standIn  bool
 	earlier  []int // children that a stand-in had before it started the command
 	switches killSwitches
+	seen     atomic.Pointer[[]info] // the members, as they were last found
 }
 
 // members returns the living processes. The process groups that they have made are killed with this
@@ -38,6 +40,7 @@ func (g *group) members() []info {
 		}
 	}
 	g.switches.keep(groups)
+	g.seen.Store(new(slices.Clone(members)))
 	return members
 }
 
@@ -45,8 +48,15 @@ func (g *group) ownsOrphan(pid int) bool {
 	if g.standIn {
 		return !slices.Contains(g.earlier, pid)
 	}
-	id, err := unix.Getpgid(pid)
-	return err == nil && id == g.pid || slices.Contains(environment(pid), g.mark)
+	if id, err := unix.Getpgid(pid); err == nil && id == g.pid {
+		return true
+	}
+	if env := environment(pid); len(env) > 0 {
+		return slices.Contains(env, g.mark)
+	}
+	// A process has no environment while it exits, although it may still hold a card's memory.
+	seen := g.seen.Load()
+	return seen != nil && slices.ContainsFunc(*seen, func(member info) bool { return member.pid == pid })
 }
 
 // owner returns the member that has this process or thread ID, or 0.

@@ -106,6 +106,22 @@ func TestAnOrphanOutsideTheGroupStaysItsCommands(t *testing.T) {
 	}
 }
 
+// A process that is exiting loses its environment before it closes the driver's files.
+func TestAnOrphanStaysItsCommandsWhenItsEnvironmentHasGone(t *testing.T) {
+	p, lines := shell(t, `setsid sh -c 'trap "exec env -i sleep 600" USR1; echo $$; while :; do sleep 0.01; done' &`)
+	pid := nextPID(t, lines)
+	p.Wait()
+	p.Leftovers(0)
+	_ = syscall.Kill(pid, syscall.SIGUSR1)
+	for i, _ := lookUp(pid); i.name != "sleep"; i, _ = lookUp(pid) {
+		time.Sleep(time.Millisecond)
+	}
+	if !p.Stop(time.Minute) || len(descendants([]int{pid})) > 0 {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+		t.Error("Stop returned while the orphan lived")
+	}
+}
+
 func TestStopKillsWhatIgnoresSIGTERM(t *testing.T) {
 	p, lines := shell(t, `trap '' TERM; echo $$; sleep 600`)
 	nextPID(t, lines)
