@@ -23,10 +23,10 @@ type output struct {
 }
 
 func (o *output) define(flags *pflag.FlagSet) {
-	flags.Var(parsed(&o.format, string(o.format), render.ParseFormat), "format", "`form` of the standard output: table, json, csv, raw or html")
+	flags.Var(parsed(&o.format, string(o.format), render.ParseFormat), "format", "`FORM` of the standard output: table, json, csv, raw or html")
 	flags.BoolVar(&o.json, "json", false, "the same as --format json")
 	flags.BoolVarP(&o.raw, "raw", "r", false, "the same as --format raw: tab-separated rows")
-	flags.StringArrayVarP(&o.files, "output", "o", nil, "also write a `file`: .csv, .tsv, .html, .txt, or else JSON; may be repeated")
+	flags.StringArrayVarP(&o.files, "output", "o", nil, "also write a `FILE`: .csv, .tsv, .html, .txt, or else JSON; may be repeated")
 	flags.BoolVarP(&o.detail.Properties, "extra", "x", false, "add each card's properties, and every link, to the table")
 	flags.BoolVarP(&o.detail.EveryChunk, "inspect", "i", false, "add every sampled chunk to the table")
 	flags.BoolVar(&o.detail.Tuning, "tuning", false, "add the tuning pass's trials to the table")

@@ -46,8 +46,8 @@ func NewCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.IntVar(&o.gpus, "gpus", 0, "least `number` of cards that the machine must have, whatever the device mask (default: the baseline's)")
-	flags.StringVar(&o.baseline, "baseline", "", "JSON `file` from gpuci check or gpuci bench on a healthy machine of the same build")
+	flags.IntVar(&o.gpus, "gpus", 0, "least `NUMBER` of cards that the machine must have, whatever the device mask (default: the baseline's)")
+	flags.StringVar(&o.baseline, "baseline", "", "JSON `FILE` from gpuci check or gpuci bench on a healthy machine of the same build")
 	flags.BoolVar(&o.bandwidth, "bandwidth", false, "also run the default test of gpuci bench, which waits until the cards are free")
 	o.output.AddFlags(flags)
 	return command

@@ -20,7 +20,7 @@ type envFlags struct {
 }
 
 func (f *envFlags) addFlags(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.files, "env-file", nil, "a process's environment: a `file` from env or env -0, or a dotenv file; repeat it for each process")
+	flags.StringArrayVar(&f.files, "env-file", nil, "a process's environment: a `FILE` from env or env -0, or a dotenv file; repeat it for each process")
 	flags.Var(choiceOf(&f.options.PaddleMode, env.Collective, env.ParameterServer), "paddle-mode", "read the variables as Paddle does in this mode (default: detected)")
 	flags.Var(choiceOf(&f.options.Launcher, env.Paddle, env.Torchrun, env.Slurm, env.OpenMPI, env.MPICH, env.JAX, env.TensorFlow), "launcher", "read this launcher's variables (default: detected)")
 	flags.BoolVar(&f.options.Partial, "partial", false, "the files are only some of the job's processes: report no missing ranks")

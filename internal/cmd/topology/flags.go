@@ -20,12 +20,12 @@ type layoutFlags struct {
 }
 
 func (f *layoutFlags) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&f.config.Framework, "framework", "", "the `name` of the framework: "+strings.Join(ranks.Frameworks(), ", "))
+	flags.StringVar(&f.config.Framework, "framework", "", "the `NAME` of the framework: "+strings.Join(ranks.Frameworks(), ", "))
 	flags.Var((*count)(&f.config.World), "world", "the number of ranks (default: the product of the sizes)")
-	flags.StringArrayVar(&f.sizes, "sizes", nil, "the `sizes` of the axes, such as dp=2,pp=2,tp=8; dp is inferred, and any other defaults to 1. For devicemesh, your own names, slowest first")
-	flags.StringVar(&f.config.Mode, "mode", "", "ColossalAI's tensor `mode`: 1d, 2d, 2.5d, 3d or sequence")
+	flags.StringArrayVar(&f.sizes, "sizes", nil, "the `SIZES` of the axes, such as dp=2,pp=2,tp=8; dp is inferred, and any other defaults to 1. For devicemesh, your own names, slowest first")
+	flags.StringVar(&f.config.Mode, "mode", "", "ColossalAI's tensor `MODE`: 1d, 2d, 2.5d, 3d or sequence")
 	flags.Var((*count)(&f.config.Depth), "depth", "the depth of mode 2.5d (default 1)")
-	flags.StringVar(&f.config.Order, "order", "", "the `axes` in order, such as tp-cp-ep-dp-pp: fastest first for Megatron, slowest first for Paddle")
+	flags.StringVar(&f.config.Order, "order", "", "the `AXES` in order, such as tp-cp-ep-dp-pp: fastest first for Megatron, slowest first for Paddle")
 }
 
 // layout builds the layout from base, with the flags that were given in place of its fields.

@@ -31,8 +31,8 @@ func newGroupsCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return o.run(command) },
 	}
 	o.addFlags(command.Flags())
-	command.Flags().StringSliceVar(&o.kinds, "kind", nil, "show only these `kinds`; any axes may be combined, as in tp-pp")
-	command.Flags().StringVar(&o.rank, "rank", "", "show this `rank`'s local ranks and groups")
+	command.Flags().StringSliceVar(&o.kinds, "kind", nil, "show only these `KINDS`; any axes may be combined, as in tp-pp")
+	command.Flags().StringVar(&o.rank, "rank", "", "show this `RANK`'s local ranks and groups")
 	command.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	return command
 }

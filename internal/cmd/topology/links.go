@@ -15,8 +15,8 @@ import (
 type matrixFlags struct{ topo, p2p []string }
 
 func (f *matrixFlags) addFlags(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.topo, "topo", nil, "a `file` with the output of nvidia-smi topo -m, of -p2p r, or of both; - is standard input")
-	flags.StringArrayVar(&f.p2p, "p2p", nil, "a `file` with the output of nvidia-smi topo -p2p r")
+	flags.StringArrayVar(&f.topo, "topo", nil, "a `FILE` with the output of nvidia-smi topo -m, of -p2p r, or of both; - is standard input")
+	flags.StringArrayVar(&f.p2p, "p2p", nil, "a `FILE` with the output of nvidia-smi topo -p2p r")
 }
 
 // load returns nil if no file is named.

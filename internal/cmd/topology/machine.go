@@ -29,13 +29,13 @@ type machineFlags struct {
 func (f *machineFlags) addFlags(flags *pflag.FlagSet) {
 	f.matrixFlags.addFlags(flags)
 	flags.BoolVar(&f.live, "live", false, "read the links, and CUDA_VISIBLE_DEVICES, of this machine")
-	flags.StringVar(&f.hostfile, "hostfile", "", "an MPI or DeepSpeed `file` that lists the nodes and their slots")
+	flags.StringVar(&f.hostfile, "hostfile", "", "an MPI or DeepSpeed `FILE` that lists the nodes and their slots")
 	flags.Var((*count)(&f.machine.Count), "nodes", "the number of nodes (default: as many as the job needs)")
 	flags.Var((*count)(&f.machine.GPUs), "gpus-per-node", "the GPUs in a node (default: those of the matrix)")
 	cli.AddCardsFlag(flags, &f.cards, "the cards of a node, in place of --gpus-per-node")
 	flags.Var((*count)(&f.domain), "nvlink-domain", "the number of `GPUS` that NVLink joins across nodes, such as 72 in an NVL72 rack")
 	flags.Var((*count)(&f.machine.RanksPerNode), "ranks-per-node", "the processes on a node (default: one for each visible GPU)")
-	flags.StringVar(&f.devices, "devices", "", "each node's CUDA_VISIBLE_DEVICES, a `list` such as 0,3,1,2")
+	flags.StringVar(&f.devices, "devices", "", "each node's CUDA_VISIBLE_DEVICES, a `LIST` such as 0,3,1,2")
 }
 
 // apply returns the machines with the flags that were given in place of their fields.

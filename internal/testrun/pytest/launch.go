@@ -23,7 +23,7 @@ import (
 	"github.com/gpuci/gpuci/python"
 )
 
-// addressVariable tells the plugin the engine's loopback port, and a secret to greet it with.
+// addressVariable tells the plugin the engine's loopback port, and a secret for its first message.
 const addressVariable = "GPUCI_PYTEST_ENGINE"
 
 // helloPatience is how long a connection may stay silent before it is dropped for a stranger's.
@@ -119,14 +119,14 @@ func start(session *runner.Session, pluginFolder, address string) (*exec.Cmd, er
 }
 
 // accept returns the plugin's connection, or nil if the listener closes first. Any user of the machine
-// can connect, so no connection waits for another, and none is read without limit until it has greeted.
+// can connect, so no connection waits for another, and none is read without limit until it has shown the secret.
 func accept(listener net.Listener, secret string) (net.Conn, *link, *event) {
-	type greeted struct {
+	type authenticated struct {
 		connection net.Conn
 		link       *link
 		hello      *event
 	}
-	plugin := make(chan greeted, 1)
+	plugin := make(chan authenticated, 1)
 	var once sync.Once
 	for {
 		connection, err := listener.Accept()
@@ -137,10 +137,10 @@ func accept(listener net.Listener, secret string) (net.Conn, *link, *event) {
 		}
 		go func() {
 			kept := false
-			if l, hello := greet(connection, secret); hello != nil {
+			if l, hello := authenticate(connection, secret); hello != nil {
 				once.Do(func() {
 					kept = true
-					plugin <- greeted{connection, l, hello}
+					plugin <- authenticated{connection, l, hello}
 					_ = listener.Close()
 				})
 			}
@@ -151,8 +151,8 @@ func accept(listener net.Listener, secret string) (net.Conn, *link, *event) {
 	}
 }
 
-// greet returns a connection's first message, or nil unless that has the secret.
-func greet(connection net.Conn, secret string) (*link, *event) {
+// authenticate returns a connection's first message, or nil unless that has the secret.
+func authenticate(connection net.Conn, secret string) (*link, *event) {
 	_ = connection.SetReadDeadline(time.Now().Add(helloPatience))
 	limited := &io.LimitedReader{R: connection, N: mostHelloBytes}
 	l := newLink(limited, connection)

@@ -41,10 +41,10 @@ type gate struct {
 	// CPU time, and a GPU is idle while its next test waits for that.
 	starting chan struct{}
 
-	mu       sync.Mutex
-	greeted  bool          // Some wrapper has checked in.
-	open     chan struct{} // Closed if the gate has given up holding lookups.
-	aloneFor *turn         // The lease of the confirmation under way, or nil.
+	mu        sync.Mutex
+	checkedIn bool          // Some wrapper has checked in.
+	open      chan struct{} // Closed if the gate has given up holding lookups.
+	aloneFor  *turn         // The lease of the confirmation under way, or nil.
 }
 
 // test is the state of one target. The gate's lock guards it.

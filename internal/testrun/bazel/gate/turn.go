@@ -81,7 +81,7 @@ func (g *gate) letGo(ctx context.Context, t *test, own *turn) bool {
 func (g *gate) openIfUnreachable() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.greeted && !isClosed(g.open) {
+	if !g.checkedIn && !isClosed(g.open) {
 		close(g.open)
 		g.notice("No test has reached the gate, so it no longer orders them. The wrapper may be an old one, or a sandbox may hide Bazel's output base.")
 	}
@@ -140,7 +140,7 @@ func (g *gate) attend(conn *checkin.Conn) {
 func (g *gate) claim(t *test) (own *turn, shared bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.greeted = true
+	g.checkedIn = true
 	switch {
 	case g.aloneFor != nil:
 		return g.aloneFor, true
