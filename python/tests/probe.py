@@ -59,3 +59,9 @@ def log(what: str, **values: object) -> None:
 def await_file(name: str) -> None:
     while not Path(__file__).with_name(name).exists():
         time.sleep(0.01)
+
+
+def await_logged(what: str, times: int) -> None:
+    await_file("probe.log")
+    while Path(__file__).with_name("probe.log").read_text(encoding="utf-8").count(f'"what": "{what}"') < times:
+        time.sleep(0.01)

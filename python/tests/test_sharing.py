@@ -144,9 +144,47 @@ def test_idle_workers_make_way_for_a_test_that_fills_the_card(project: Project) 
         def test_small(n): probe.use(10, 0.1)
         """,
     )
-    # It cannot pass beside the contexts of all three workers. Its first attempt is sometimes refused
-    # memory, and it then passes alone, so refusals are not counted here.
     project.gpuci(jobs=3).want(0, "5 passed")
+    assert project.refusals() == 0
+
+
+@pytest.mark.parametrize(("lag", "timing"), [(0.7, ""), (0, "list=40ms")], ids=["slow import", "rare lists"])
+def test_contexts_that_have_not_been_seen_yet_are_counted(project: Project, lag: float, timing: str) -> None:
+    """The test fits beside one other context. The two that come are late, or not yet in a process list."""
+    project.env.update(GPUCI_SIM_CARDS="16GiB:context=1GiB", GPUCI_SIM_TIMING=timing)
+    project.write(
+        "test_a.py",
+        f"""
+        probe.log("began")
+        probe.await_logged("began", 3)
+        if os.environ["PYTEST_XDIST_WORKER"] != "gw0": time.sleep({lag})
+        try: probe.free(probe.allocate(1))
+        finally: probe.log("imported")
+        @pytest.mark.gpuci(memory=15100)
+        def test_full():
+            with probe.holding(14000): probe.await_logged("imported", 3)
+        """,
+    )
+    project.gpuci(jobs=3).want(0, "1 passed")
+    assert project.refusals() == 0
+
+
+def test_memory_that_is_freed_late_does_not_hide_behind_an_unused_budget(project: Project) -> None:
+    project.env["GPUCI_SIM_TIMING"] = "free=1500ms"
+    project.write(
+        "test_a.py",
+        """
+        @pytest.mark.gpuci(memory=9000)
+        def test_allocates_last():
+            probe.await_logged("kept", 2)
+            probe.use(8800, 0)
+        @pytest.mark.gpuci(memory=6200)
+        @pytest.mark.parametrize("n", range(2))
+        def test_keeps(n): probe.allocate(6000); probe.log("kept")
+        """,
+    )
+    project.gpuci(jobs=3).want(0, "3 passed")
+    assert project.refusals() == 0
 
 
 @pytest.mark.oldest

@@ -86,7 +86,9 @@ func (c *crew) settleController() {
 func (c *crew) collect(ctx context.Context, count int) (*worker, error) {
 	for {
 		var hired []*worker
+		var promised *demand
 		err := c.await(ctx, func() bool {
+			promised = c.startup
 			for len(hired) < count && !c.lease.yielding && (len(hired) == 0 || c.hasRoomToStart()) {
 				hired = append(hired, c.hire(c.leastCrowded(c.startup), c.startup))
 			}
@@ -108,7 +110,7 @@ func (c *crew) collect(ctx context.Context, count int) (*worker, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case first != nil && (len(hired) == 1 || !c.relearnStartup(first)):
+		case first != nil && (len(hired) == 1 || !c.relearnStartup(first, promised)):
 			return first, nil
 		case first == nil && death != "" && len(hired) == 1:
 			return nil, fmt.Errorf("the tests cannot be collected: %s", death)
@@ -125,9 +127,27 @@ func (c *crew) hasRoomToStart() bool {
 	return len(c.obstacles(newWorker(0, c.leastCrowded(c.startup), len(c.cards)), c.startup)) == 0
 }
 
-// relearnStartup sets what later workers are promised from what the present ones have been seen to
-// use. It reports whether those that collected together may have been short of memory.
-func (c *crew) relearnStartup(first *worker) (crowded bool) {
+// raiseStartup reserves what one process took to collect for each worker that is still collecting, and
+// for all later ones. Otherwise a batch could take the room that their imports are about to need. The
+// caller holds the lock.
+func (c *crew) raiseStartup(measured record.Record) {
+	seen := &demand{}
+	for position, card := range measured.Cards {
+		if card.PeakMiB != nil && *card.PeakMiB > 0 {
+			seen.mib = append(append(seen.mib, make([]int64, position-len(seen.mib))...), *card.PeakMiB)
+		}
+	}
+	c.startup = c.startup.withStartup(seen)
+	for _, w := range c.staff() {
+		if w.state == starting {
+			c.promise(w, w.claim.withStartup(seen))
+		}
+	}
+}
+
+// relearnStartup reports whether the workers that collect together have outgrown what they were promised,
+// and may have been short of memory. Later workers are then promised what these have been seen to use.
+func (c *crew) relearnStartup(first *worker, promised *demand) (crowded bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.cards) == 0 {
@@ -150,7 +170,7 @@ func (c *crew) relearnStartup(first *worker) (crowded bool) {
 	for _, w := range c.staff() {
 		for position, card := range w.order {
 			total[card] += seen[position]
-			crowded = crowded || !c.startup.allows(position, seen[position]) && total[card] > c.room[card]
+			crowded = crowded || !promised.allows(position, seen[position]) && total[card] > c.room[card]
 		}
 	}
 	if crowded {

@@ -182,15 +182,24 @@ func (c *crew) employ(w *worker) {
 
 // lingers reports whether the driver has yet to free an ended worker's memory. That cannot be told
 // beside other jobs, but the ledger then waits for it before it grants whole cards.
+//
+// Only what the other workers really hold explains used memory. Their budgets would hide as much late
+// memory as they have yet to allocate, so those count only where the driver gives no better figure.
 func (c *crew) lingers(ended *worker) bool {
 	c.mu.Lock()
 	unexplained := make(memory, len(c.cards))
 	for card := range unexplained {
 		unexplained[card] = -c.foreign[card] - trimMiB/4
-		for _, w := range c.workers {
-			if w != ended && w.state != retiring {
-				unexplained[card] -= max(w.holds(card), w.current(card))
+	}
+	for _, w := range c.workers {
+		if w == ended || w.state == retiring {
+			continue
+		}
+		for card, mib := range w.surelyHolds() {
+			if c.blind() {
+				mib = max(mib, w.holds(card))
 			}
+			unexplained[card] -= mib
 		}
 	}
 	matters := !c.disbanded && c.ctx.Err() == nil && c.lease.hold != nil && c.lease.hold.Alone()
@@ -284,7 +293,7 @@ func (c *crew) attach(w *worker, pid int) {
 
 // noteCollected ends a worker's start. The controller's ends when its conftest.py files are imported.
 func (c *crew) noteCollected(w *worker) {
-	measured, now, err := w.read(collectionName, trimMiB)
+	measured, now, err := w.read(collectionName, exactly)
 	if err != nil { // One of its cards has failed, which the engine learns from the host.
 		c.update(func() {
 			w.death = err.Error()
@@ -303,6 +312,7 @@ func (c *crew) noteCollected(w *worker) {
 				w.state = busy
 			}
 		}
+		c.raiseStartup(measured)
 	})
 }
 
@@ -364,6 +374,20 @@ func (c *crew) noteResting(w *worker, now memory, alive []string) {
 		}
 	}
 	c.notify()
+}
+
+// correctResting counts the memory that a later process list has shown an idle worker to hold beyond
+// its own last reading. The caller holds the lock.
+func (c *crew) correctResting() {
+	for _, w := range c.staff() {
+		if w.state != idle {
+			continue
+		}
+		if held := w.resting.atLeast(w.surelyHolds()); !slices.Equal(held, w.resting) {
+			w.resting = held
+			c.notify()
+		}
+	}
 }
 
 // usesGPU reports whether any of the job's processes has been seen on a card.

@@ -97,6 +97,7 @@ func (c *crew) place(d *demand) *worker {
 		// One lease covers the collection and the batch, so the job waits for it holding nothing.
 		return c.hire(d.order, d.withStartup(c.startup))
 	}
+	c.correctResting()
 	candidates := slices.DeleteFunc(slices.Clone(c.staff()), func(w *worker) bool { return w.state != idle || !c.suits(w, d) })
 	slices.SortStableFunc(candidates, func(a, b *worker) int { return slices.Compare(c.rank(a, d), c.rank(b, d)) })
 	for _, w := range candidates {
@@ -138,10 +139,7 @@ func (c *crew) mustBeLone(d *demand) bool {
 func (d *demand) withStartup(startup *demand) *demand {
 	both := *d
 	both.unmeasured = d.unmeasured || startup.unmeasured
-	both.mib = append(slices.Clone(d.mib), make([]int64, max(len(startup.mib)-len(d.mib), 0))...)
-	for position, mib := range startup.mib {
-		both.mib[position] = max(both.mib[position], mib)
-	}
+	both.mib = memory(d.mib).atLeast(startup.mib)
 	return &both
 }
 

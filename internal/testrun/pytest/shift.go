@@ -23,8 +23,8 @@ import (
 const (
 	// trimMiB is how much a worker may grow before it is asked to return cached memory.
 	trimMiB = 256
-	// anyMiB is the tolerance of a reading that is not worth a wait.
-	anyMiB = rules.MaxMemoryMiB
+	// anyMiB is the tolerance of a reading that is not worth a wait, and exactly that of one which always is.
+	anyMiB, exactly = rules.MaxMemoryMiB, 0
 	// A worker stays large if it keeps more than a sixteenth of a card, within these bounds, beyond
 	// its imports, its fixtures and a context of at most largestContextMiB.
 	leastExcessMiB, mostExcessMiB, largestContextMiB = 512, 2048, 1536
@@ -220,7 +220,9 @@ func (s *shift) read(ctx context.Context, waits bool) error {
 		return nil
 	}
 	tolerance := int64(anyMiB)
-	if !s.unread[len(s.unread)-1].test.Measured {
+	if waits && s.w.mayHaveOpenedContext() {
+		tolerance = exactly
+	} else if !s.unread[len(s.unread)-1].test.Measured {
 		tolerance = smallMiB
 	}
 	measured, now, err := s.w.read(s.Test.Name, tolerance)

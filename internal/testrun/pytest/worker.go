@@ -12,6 +12,15 @@ type memory []int64
 
 func (m memory) any() bool { return slices.ContainsFunc(m, func(mib int64) bool { return mib > 0 }) }
 
+// atLeast returns the larger figure for each card. Either list may be the shorter.
+func (m memory) atLeast(other memory) memory {
+	larger := append(slices.Clone(m), make(memory, max(len(other)-len(m), 0))...)
+	for card, mib := range other {
+		larger[card] = max(larger[card], mib)
+	}
+	return larger
+}
+
 type state int
 
 const (
@@ -60,35 +69,48 @@ func newWorker(number int, order []int, cards int) *worker {
 // holds returns the room that the worker takes on a card.
 func (w *worker) holds(card int) int64 { return max(w.resting[card], w.budget[card]) }
 
-// current returns what the worker was last seen to hold on a card.
-func (w *worker) current(card int) int64 {
-	if position := slices.Index(w.order, card); w.gauge != nil && position >= 0 {
-		return w.gauge.Current()[position]
+// surelyHolds returns the least that the worker can have on each card, by the latest readings.
+func (w *worker) surelyHolds() memory {
+	held := make(memory, len(w.budget))
+	if w.gauge != nil {
+		for position, mib := range w.gauge.Least() {
+			held[w.order[position]] = mib
+		}
 	}
-	return 0
+	return held
+}
+
+// mayHaveOpenedContext reports whether the worker has a budget on a card where it held nothing before.
+func (w *worker) mayHaveOpenedContext() bool {
+	return slices.ContainsFunc(w.order, func(card int) bool { return w.budget[card] > 0 && w.resting[card] == 0 })
 }
 
 // read returns the measurement since the last reading, and what the worker holds now.
 //
 // The driver's lists of processes are rationed, so the last one may be old. read waits for a new one if
 // more than tolerance MiB may have gone unseen. Otherwise it assumes that the worker is back where it
-// was, as far as the readings allow.
+// was, as far as the readings allow. With a tolerance of exactly, it takes only a new list's figure.
 func (w *worker) read(name string, tolerance int64) (record.Record, memory, error) {
 	now := make(memory, len(w.budget))
 	if w.gauge == nil {
 		return record.Record{Test: name, Cards: []record.Card{}, Method: record.Unmeasured, Distrust: "it ran with no GPU"}, now, nil
 	}
+	if tolerance == exactly {
+		w.gauge.AwaitList()
+	}
 	measured, err := w.gauge.Window(name)
 	if err != nil {
 		return record.Record{}, now, err
 	}
-	if slices.ContainsFunc(measured.Cards, func(card record.Card) bool { return card.UnseenMiB > tolerance }) {
+	if tolerance != exactly && slices.ContainsFunc(measured.Cards, func(card record.Card) bool { return card.UnseenMiB > tolerance }) {
 		w.gauge.AwaitList()
 	}
 	least := w.gauge.Least()
 	for position, listed := range w.gauge.Current() {
 		card := w.order[position]
-		now[card] = min(max(w.resting[card], least[position]), listed)
+		if now[card] = listed; tolerance != exactly {
+			now[card] = min(max(w.resting[card], least[position]), listed)
+		}
 		if peak := measured.Cards[position].PeakMiB; peak != nil {
 			*peak = max(*peak, now[card])
 		}
