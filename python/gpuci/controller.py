@@ -22,6 +22,7 @@ from gpuci.reports import Attempt, made_report, pack, verdict_of
 # The options that leave out tests before they are counted as collected.
 HIDING_OPTIONS = ("lf", "stepwise", "ignore", "ignore_glob")
 BAD_INPUT = 2  # The engine's exit status.
+KILLED = -9  # The return code of a process that SIGKILL ended.
 
 
 class Controller:
@@ -220,6 +221,7 @@ class Controller:
         node = self._node(message)
         if not node.last_test:
             node.send({"op": "listed", "packed": pack({"keys": self._keys})})
+            node.last_position = message["tests"][0]
         node.pending.extend(message["tests"])
         node.attempt, node.between_tests = Attempt(), False
         node.send({"op": "run", **message})
@@ -299,20 +301,24 @@ class Controller:
             for line in listing["lines"]:
                 terminal.write_line(line)
         self._keys, session.testscollected = listing["keys"], len(listing["keys"])
-        if listing["abort"]:
-            self._stop(_rebuild_abort(listing["abort"]))
-        elif (errors := session.testsfailed) and not option.continue_on_collection_errors:
-            self._stop(session.Interrupted(f"{errors} error{'s' if errors != 1 else ''} during collection"))
-        else:
-            hidden = errors or any(getattr(option, name, None) for name in HIDING_OPTIONS)
-            hidden = hidden or any("::" in arg for arg in self._config.args)
-            self._engine.send(
-                "suite",
-                listing=listing["tests"],
-                modules=[{"name": r.nodeid, **verdict_of([r])} for r in node.attempt.reports],
-                complete=not hidden and session.testscollected >= listing["collected"],
-                max_failures=option.maxfail or int(getattr(option, "stepwise", False)),
-            )
+        errors, error = session.testsfailed, _rebuild_abort(listing["abort"]) if listing["abort"] else None
+        if errors and not error and not option.continue_on_collection_errors:
+            error = session.Interrupted(f"{errors} error{'s' if errors != 1 else ''} during collection")
+        if error and not errors:
+            self._stop(error)
+            return
+        if error:  # The engine runs nothing, writes the files that failed to its results, and ends by itself.
+            self._error, self._stopping = self._error or error, True
+        hidden = errors or any(getattr(option, name, None) for name in HIDING_OPTIONS)
+        hidden = hidden or any("::" in arg for arg in self._config.args)
+        self._engine.send(
+            "suite",
+            listing=listing["tests"],
+            modules=[{"name": r.nodeid, **verdict_of([r])} for r in node.attempt.reports],
+            complete=not hidden and session.testscollected >= listing["collected"],
+            max_failures=option.maxfail or int(getattr(option, "stepwise", False)),
+            stopped=(str(error) or "interrupted") if error else "",
+        )
 
     def _deselect(self, nodeids: list[str]) -> None:
         if nodeids and (terminal := self._config.pluginmanager.get_plugin("terminalreporter")):
@@ -326,6 +332,7 @@ class Controller:
         node.attempt, node.between_tests = Attempt(), message.get("waits", False)
         attempt.add_packed(self._config, message.pop("events", []))
         nodeid = node.last_test = self._keys[test][1]
+        node.last_position = test
         if message.pop("missing", False):
             text = "gpuci: this test's worker did not collect it. Every process must collect the same tests."
             attempt.add_failure(nodeid, text)
@@ -347,9 +354,15 @@ class Controller:
     def _worker_trimmed(self, node: Node, _: Message) -> None:
         self._engine.send("trimmed", worker=node.number)
 
-    def _worker_late_error(self, _: Node, message: Message) -> None:
+    def _worker_late_error(self, node: Node, message: Message) -> None:
         report = self._config.hook.pytest_report_from_serializable(config=self._config, data=message["report"])
-        self._late_errors.setdefault(message["cause"], report)
+        self._keep_late_error(node, message["cause"], report)
+
+    def _keep_late_error(self, node: Node, cause: str, report: pytest.TestReport) -> None:
+        """Each worker has its own session fixtures, but an error that all of them meet is reported once."""
+        if cause not in self._late_errors:
+            self._late_errors[cause] = report
+            self._engine.send("late_error", worker=node.number, test=node.last_position, **verdict_of([report]))
 
     def _worker_output(self, _: Node, message: Message) -> None:
         sys.stdout.flush()
@@ -376,7 +389,7 @@ class Controller:
             self._fail_by_crash(node, death)
         elif message["error"] and node.is_retiring and node.last_test and not node.killed_because:
             text = f"The teardown of the shared fixtures crashed: {death}."
-            self._late_errors.setdefault(text, made_report(node.last_test, "teardown", text))
+            self._keep_late_error(node, text, made_report(node.last_test, "teardown", text))
         self._engine.send("exited", worker=node.number, text=death)
 
     def _fail_by_crash(self, node: Node, death: str) -> None:
@@ -388,7 +401,8 @@ class Controller:
         again: list[str] = []
         scheduler = SimpleNamespace(config=self._config, mark_test_pending=again.append)
         self._config.hook.pytest_handlecrashitem(crashitem=nodeid, report=report, sched=scheduler)
-        self._worker_ended(node, {"crashed": True, "again": bool(again)})
+        killed = node.process.returncode == KILLED and not node.killed_because
+        self._worker_ended(node, {"crashed": True, "killed": killed, "again": bool(again)})
 
 
 def _engine_error(text: str, bad_input: bool) -> BaseException:

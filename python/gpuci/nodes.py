@@ -36,6 +36,7 @@ class Node:
         self.between_tests = False
         self.killed_because = ""
         self.last_test = ""  # The node ID of the latest that has ended.
+        self.last_position = 0  # That test's place in the listing; before then, that of its first test.
         self.is_retiring = self.is_down = False
 
     @property

@@ -99,11 +99,13 @@ class Attempt:
                 hook.pytest_warning_recorded.call_historic(kwargs={"location": None, **arguments})
 
 
-def verdict_of(reports: list[pytest.TestReport]) -> dict[str, str]:
+def verdict_of(reports: list[pytest.TestReport]) -> dict[str, Any]:
     """Returns the fields of the engine's "ended" message. An expected failure is a pass."""
     if failed := [report for report in reports if report.failed]:
         text = "\n".join([*(report.longreprtext for report in failed), *(text for _, text in failed[-1].sections)])
-        message = getattr(getattr(failed[0].longrepr, "reprcrash", None), "message", None) or text
+        message = getattr(getattr(failed[0].longrepr, "reprcrash", None), "message", None)
+        # A file that cannot be imported has only a text, in which the exception's lines begin with "E".
+        message = message or next((line[1:] for line in text.splitlines() if line.startswith("E  ")), text)
         return {"verdict": "failed", "reason": message.strip().partition("\n")[0][:200], "text": text[-MOST_TEXT:]}
     for report in reports:
         if report.skipped and not hasattr(report, "wasxfail"):

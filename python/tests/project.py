@@ -93,9 +93,9 @@ class Project:
         assert len(found) == len(cases)
         return found
 
-    def results(self) -> dict[str, Any]:
+    def results(self, folder: str = "gpuci-results") -> dict[str, Any]:
         """Returns the latest run's results, by the last part of each test's name."""
-        tests = json.loads((self.folder / "gpuci-results/results.json").read_text())["tests"]
+        tests = json.loads((self.folder / folder / "results.json").read_text())["tests"]
         return {test["name"].rpartition("::")[2]: test for test in tests}
 
     def peak(self, test: str, card: int = 0) -> int:

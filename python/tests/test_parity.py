@@ -93,6 +93,8 @@ def test_exit_status(project: Project, source: str, arguments: list[str], status
     project.write("test_a.py", source)
     project.write("test_b.py", "def test_good(): pass")
     project.gpuci(*arguments, jobs=1).want(status, phrase)
+    if "1 error" in phrase:
+        assert [test["verdict"] for test in project.results().values()].count("failed") == 1
 
 
 @pytest.mark.oldest

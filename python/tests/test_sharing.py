@@ -1,5 +1,6 @@
 """What the plugin learns and leases. The simulated driver's own record shows who ran out of memory."""
 
+import json
 import os
 import signal
 
@@ -316,6 +317,32 @@ def test_a_driver_that_cannot_tell_processes_apart(project: Project) -> None:
     refused = project.refusals()
     project.gpuci().want(0, "2 passed")
     assert project.refusals() == refused
+
+
+def test_on_an_integrated_gpu_workers_reserve_host_memory_and_a_kill_is_confirmed(project: Project) -> None:
+    project.env["GPUCI_SIM_CARDS"] = "16GiB:integrated"
+    project.write(
+        "test_a.py",
+        """
+        weights = b"x" * (300 << 20)
+        @pytest.mark.gpuci(memory=200)
+        def test_killed_once():
+            if os.path.exists("kill"): return
+            probe.log("ran")
+            probe.await_file("kill")
+            os.kill(os.getpid(), 9)
+        """,
+    )
+
+    def reserved() -> int:
+        card = json.loads(project.run("gpuci", "status", "--json").out)["cards"][0]
+        return card["holders"][0].get("budget_mib", 0)
+
+    run = project.start("pytest", "--gpuci", "--gpuci-jobs=1")
+    until(lambda: project.logged("ran") and reserved())  # It collects on the whole card.
+    assert reserved() == 200 + 512 + 1024  # The test, its worker, and pytest's own process.
+    project.write("kill", "")
+    project.finish(run).want(0, "1 passed", "ALONE test_a.py::test_killed_once", "ran out of GPU memory")
 
 
 def test_a_machine_with_no_gpu_runs_in_parallel(project: Project) -> None:

@@ -16,6 +16,36 @@ def test_a_crash_in_the_last_teardown_is_an_error(project: Project) -> None:
         """,
     )
     project.gpuci("--junitxml=out.xml", jobs=1).want(1, "2 passed, 1 error", "exited with status 9")
+    results = project.results()
+    assert [test["verdict"] for test in results.values()] == ["passed", "failed"]
+    assert "exited with status 9" in results["test_a[1]"]["reason"]
+
+
+def test_the_joined_results_of_shards_have_the_errors_of_collection_and_teardown(project: Project) -> None:
+    project.write("test_broken.py", "import no_such_module")
+    project.write("test_optional.py", "pytest.importorskip('no_such_module')")
+    project.write(
+        "test_a.py",
+        """
+        @pytest.fixture(scope="session")
+        def server():
+            yield
+            raise OSError("still in use")
+        @pytest.mark.parametrize("n", range(4))
+        def test_a(server, n): pass
+        """,
+    )
+    project.gpuci("--gpuci-args=--shard=1/2 --output-dir=1", "--continue-on-collection-errors", jobs=1).want(1)
+    project.gpuci("--gpuci-args=--shard=2/2 --output-dir=2", jobs=1).want(2, "1 error during collection")
+    for shard, verdicts in (("1", "failed failed passed skipped"), ("2", "canceled canceled failed")):
+        assert sorted(test["verdict"] for test in project.results(shard).values()) == verdicts.split()
+    project.run("gpuci", "run", "report", "1/results.json", "2/results.json").want(0, "no_such_module", "still in use")
+
+
+def test_a_suite_of_which_nothing_imports_has_results(project: Project) -> None:
+    project.write("test_a.py", "import no_such_module")
+    project.gpuci("-x", jobs=1).want(2, "no_such_module")
+    assert project.results()["test_a.py"]["verdict"] == "failed"
 
 
 def test_another_test_does_not_stand_in_for_one_that_a_worker_lacks(project: Project) -> None:

@@ -40,6 +40,7 @@ type attempt struct {
 // Start runs the tests of a batch that are not settled, or all if the engine wants it repeated.
 func (r *run) Start(ctx context.Context, request *runner.Attempt) (runner.Outcome, error) {
 	a := &attempt{Attempt: request, run: r, batch: r.batches[request.Index], silent: map[*test]bool{}, released: time.Now()}
+	a.batch.logPath = a.LogPath
 	a.chooseTests()
 	a.asks = a.demand()
 	for len(a.todo) > 0 && !a.halted {
@@ -133,7 +134,7 @@ func (a *attempt) settle(t *test, end *event, measured record.Record, crowded bo
 	result.Verdict, result.Reason, result.Records = end.Verdict, end.Reason, append(result.Records, measured)
 	t.doubtful = end.Verdict == suite.Skipped && !t.Skips && !a.Alone && crowded
 	if end.Verdict.Failure() {
-		result.Log = a.writeLog(t, end.Text)
+		t.writeLog(a.LogPath, end.Text)
 		a.halted = a.run.haltsAtFailure
 	}
 	a.ran = append(a.ran, t)
@@ -155,13 +156,23 @@ func describe(result *report.Result) string {
 	return fmt.Sprintf("%s (%s)", word, result.Reason)
 }
 
-// writeLog returns the path of a failure's text, or "" if that could not be written. pytest prints it too.
-func (a *attempt) writeLog(t *test, text string) string {
-	path := fmt.Sprintf("%s.%d.log", strings.TrimSuffix(a.LogPath, ".log"), t.position)
-	if os.WriteFile(path, []byte(t.Name+"\n\n"+text+"\n"), 0o666) != nil {
-		return ""
+// writeLog saves a failure's text beside the log of the test's batch, if it can. pytest prints it too.
+func (t *test) writeLog(batchLog, text string) {
+	t.failure, t.result.Log = text, fmt.Sprintf("%s.%d.log", strings.TrimSuffix(batchLog, ".log"), t.position)
+	if os.WriteFile(t.result.Log, []byte(t.Name+"\n\n"+text+"\n"), 0o666) != nil {
+		t.result.Log = ""
 	}
-	return path
+}
+
+// failInTeardown adds an error in the teardown of shared fixtures to the last test that used them, as
+// pytest does.
+func (t *test) failInTeardown(late *event, batchLog string) {
+	reason, text := "error in teardown: "+late.Reason, late.Text
+	if t.result.Verdict.Failure() {
+		reason, text = t.result.Reason+"; "+reason, t.failure+"\n\n"+text
+	}
+	t.result.Verdict, t.result.Reason = suite.Failed, reason
+	t.writeLog(batchLog, text)
 }
 
 // releasePasses lets pytest report the tests whose verdict no later attempt can change.

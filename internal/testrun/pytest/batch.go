@@ -32,8 +32,9 @@ const (
 )
 
 type batch struct {
-	tests []*test
-	glued bool // Its tests are a group, and may depend on those before them.
+	tests   []*test
+	glued   bool   // Its tests are a group, and may depend on those before them.
+	logPath string // Set once it has started. Its tests' logs are named after it.
 }
 
 // batcher holds what the batches of one run are cut to.

@@ -124,7 +124,7 @@ func (c *crew) collect(ctx context.Context, count int) (*worker, error) {
 
 // hasRoomToStart reports whether one more worker could collect beside the others.
 func (c *crew) hasRoomToStart() bool {
-	return len(c.obstacles(newWorker(0, c.leastCrowded(c.startup), len(c.cards)), c.startup)) == 0
+	return len(c.obstacles(c.newcomer(c.leastCrowded(c.startup)), c.startup)) == 0
 }
 
 // raiseStartup reserves what one process took to collect for each worker that is still collecting, and

@@ -24,6 +24,8 @@ const (
 	leakGrace = 250 * time.Millisecond
 	// The driver may free a process's memory some seconds after its end.
 	freePatience, freePoll = 5 * time.Second, 10 * time.Millisecond
+	// A worker's host memory is rounded up to hostStepMiB, so that the lease does not follow each small change.
+	hostStepMiB = 256
 	// mostFailedStarts is how many workers in a row may die while collecting.
 	mostFailedStarts = 3
 	// controllerNumber stands for pytest's own process, which imports conftest.py files but runs no test.
@@ -44,22 +46,24 @@ type crew struct {
 	abandoned <-chan struct{}
 	ending    sync.WaitGroup // The goroutines that see workers off.
 
-	mu          sync.Mutex
-	changed     chan struct{} // Closed and replaced at each change to what follows.
-	workers     []*worker     // Those that may hold memory, the controller first.
-	spawned     int
-	limit       int           // Of workers, besides the controller.
-	startup     *demand       // What a worker needs to collect.
-	startupTime time.Duration // How long the latest worker took to collect.
-	useful      int           // How many workers the rest of the run can keep busy.
-	waiting     []*demand
-	lease       leaseState
-	disbanded   bool
-	fault       error // What stops the crew from taking more work.
+	mu             sync.Mutex
+	changed        chan struct{} // Closed and replaced at each change to what follows.
+	workers        []*worker     // Those that may hold memory, the controller first.
+	spawned        int
+	limit          int           // Of workers, besides the controller.
+	startup        *demand       // What a worker needs to collect.
+	startupHostMiB int64         // The host memory of the latest worker to collect; until then, a guess.
+	startupTime    time.Duration // How long the latest worker took to collect.
+	useful         int           // How many workers the rest of the run can keep busy.
+	waiting        []*demand
+	lease          leaseState
+	disbanded      bool
+	fault          error // What stops the crew from taking more work.
 
 	failedStarts int
-	collection   *record.Record // The largest that a worker has made.
-	contextMiB   int64          // The least that a worker has held after using a card; 0 until one has.
+	lateErrors   map[int][]*event // Errors in teardowns that came after a test's verdict, by its position.
+	collection   *record.Record   // The largest that a worker has made.
+	contextMiB   int64            // The least that a worker has held after using a card; 0 until one has.
 }
 
 // notify wakes all who wait for a change. The caller holds the lock.
@@ -126,9 +130,37 @@ func (c *crew) devices(order []int) []*gpu.Device {
 	return devices
 }
 
+// newcomer returns the next worker as it would start, without adding it. The caller holds the lock.
+func (c *crew) newcomer(order []int) *worker {
+	w := newWorker(c.spawned, order, len(c.cards))
+	w.host = c.onIntegrated(c.startupHostMiB)
+	return w
+}
+
+// onIntegrated returns what some host memory takes of each card.
+func (c *crew) onIntegrated(hostMiB int64) memory {
+	taken := make(memory, len(c.cards))
+	for card, device := range c.cards {
+		if device.Integrated {
+			taken[card] = max((hostMiB+hostStepMiB-1)/hostStepMiB, 1) * hostStepMiB
+		}
+	}
+	return taken
+}
+
+// noteHostMemory reserves the most host memory that a worker has been seen to have.
+func (c *crew) noteHostMemory(w *worker, mib int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if host := w.host.atLeast(c.onIntegrated(mib)); !slices.Equal(host, w.host) {
+		w.host = host
+		c.notify()
+	}
+}
+
 // hire adds a worker, which starts once the lease covers its claim. The caller holds the lock.
 func (c *crew) hire(order []int, claim *demand) *worker {
-	w := newWorker(c.spawned, order, len(c.cards))
+	w := c.newcomer(order)
 	w.lone = len(c.staff()) == 0
 	for _, other := range c.staff() {
 		other.lone = false
@@ -270,6 +302,8 @@ func (c *crew) deliver(e *event) {
 		c.attach(w, e.PID)
 	case "collected":
 		c.noteCollected(w)
+	case "late_error":
+		c.update(func() { c.lateErrors[e.Test] = append(c.lateErrors[e.Test], e) })
 	case "reaped":
 		close(w.reaped)
 	case "exited":
@@ -303,6 +337,9 @@ func (c *crew) noteCollected(w *worker) {
 	}
 	c.update(func() {
 		w.resting, w.imported, w.trimmed = now, slices.Clone(now), slices.Clone(now)
+		if w.number != controllerNumber {
+			c.startupHostMiB, w.host = measured.HostMemoryMiB, c.onIntegrated(measured.HostMemoryMiB)
+		}
 		c.noteCollection(measured)
 		c.failedStarts, c.startupTime = 0, time.Duration(measured.Seconds*float64(time.Second))
 		if w.state == starting {
@@ -405,7 +442,7 @@ func (c *crew) mayBeCrowded(w *worker) bool {
 		return true
 	}
 	return slices.ContainsFunc(c.staff(), func(other *worker) bool {
-		return other != w && (other.resting.any() || other.gauge != nil && memory(other.gauge.Current()).any())
+		return other != w && (other.resting.any() || other.host.any() || other.gauge != nil && memory(other.gauge.Current()).any())
 	})
 }
 
@@ -413,10 +450,10 @@ func (c *crew) mayBeCrowded(w *worker) bool {
 func (c *crew) roomFor(w *worker) int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	room := c.room[w.order[0]]
+	room := c.room[w.order[0]] - w.host[w.order[0]]
 	for _, other := range c.workers {
 		if other != w {
-			room -= other.resting[w.order[0]]
+			room -= other.holdsIdle(w.order[0])
 		}
 	}
 	return max(room, 1)

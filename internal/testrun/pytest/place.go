@@ -196,7 +196,8 @@ func (c *crew) obstacles(w *worker, d *demand) (cards []int) {
 				clash = clash || d.touches(position) && other.clashes(card, position < d.whole, d.evicts)
 			}
 		}
-		full := others > 0 && budget[card] > w.resting[card] && others+budget[card]+c.workers[0].holds(card) > c.room[card]
+		grows := budget[card] > w.resting[card] || w.state == starting && w.host[card] > 0
+		full := others > 0 && grows && others+budget[card]+w.host[card]+c.workers[0].holds(card) > c.room[card]
 		if clash || full {
 			cards = append(cards, card)
 		}
@@ -213,7 +214,7 @@ func (w *worker) clashes(card int, whole, evicts bool) bool {
 	case w.claim != nil:
 		return position < w.claim.whole || whole && w.claim.touches(position)
 	}
-	return whole && evicts && w.resting[card] > 0
+	return whole && evicts && w.holdsIdle(card) > 0
 }
 
 func (c *crew) mayOvertake(w *worker, d *demand) bool {
@@ -238,24 +239,24 @@ func (c *crew) makeRoom(w *worker, d *demand) {
 	budget := c.budgetOf(w, d)
 	for _, card := range c.obstacles(w, d) {
 		var holders []*worker
-		excess, idleMiB, runningMiB := budget[card]-c.room[card], int64(0), int64(0)
+		excess, idleMiB, runningMiB := budget[card]+w.host[card]-c.room[card], int64(0), int64(0)
 		for _, other := range c.workers {
 			if other == w || other.state == retiring {
 				continue
 			}
 			excess += other.holds(card)
-			runningMiB += other.holds(card) - other.resting[card]
-			if other.state == idle && other.resting[card] > 0 && other.number != controllerNumber {
-				holders, idleMiB = append(holders, other), idleMiB+other.resting[card]
+			runningMiB += other.holds(card) - other.holdsIdle(card)
+			if other.state == idle && other.holdsIdle(card) > 0 && other.number != controllerNumber {
+				holders, idleMiB = append(holders, other), idleMiB+other.holdsIdle(card)
 			}
 		}
-		slices.SortFunc(holders, func(a, b *worker) int { return int(b.resting[card] - a.resting[card]) })
+		slices.SortFunc(holders, func(a, b *worker) int { return int(b.holdsIdle(card) - a.holdsIdle(card)) })
 		for _, other := range holders {
 			needed := d.evicts && slices.Index(w.order, card) < d.whole || excess > runningMiB
 			cheap := len(c.staff())-c.count(retiring) > c.useful || time.Since(d.since) > c.startupTime
 			if needed || cheap && excess > 0 && excess <= idleMiB {
 				c.dismiss(other)
-				excess, idleMiB = excess-other.resting[card], idleMiB-other.resting[card]
+				excess, idleMiB = excess-other.holdsIdle(card), idleMiB-other.holdsIdle(card)
 			}
 		}
 	}
@@ -267,7 +268,7 @@ func (c *crew) recruit(d *demand) {
 		return
 	}
 	order := c.leastCrowded(d)
-	if len(c.staff()) < c.limit && len(c.obstacles(newWorker(0, order, len(c.cards)), c.startup)) == 0 {
+	if len(c.staff()) < c.limit && len(c.obstacles(c.newcomer(order), c.startup)) == 0 {
 		c.hire(order, c.startup)
 		return
 	}

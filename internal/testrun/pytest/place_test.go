@@ -78,3 +78,18 @@ func TestAFixtureThatTheBatchDoesNotUseAddsToItsBudget(t *testing.T) {
 		t.Errorf("the worker holds %d MiB, want 8000", w.holds(0))
 	}
 }
+
+func TestWorkersTakeTheirHostMemoryFromAnIntegratedCard(t *testing.T) {
+	c := idleCrew(1, 0, 0, 0)
+	c.cards[0].Integrated, c.startup, c.startupHostMiB = true, &demand{order: []int{0}}, 3000
+	for _, w := range c.staff() {
+		c.noteHostMemory(w, 3000)
+	}
+	if c.ask(demand{mib: []int64{4000}}) == nil || c.hasRoomToStart() {
+		t.Error("want room for a batch of 4000 MiB, and then none for another worker")
+	}
+	c.giveBack(c.staff()[0], true)
+	if c.ask(demand{mib: []int64{7000}}) != nil || c.count(retiring) != 1 {
+		t.Errorf("%d workers retire for a batch of 7000 MiB, want 1", c.count(retiring))
+	}
+}

@@ -14,6 +14,7 @@ package pytest
 //	ended       a test; the worker may wait      trim      return cached memory
 //	trimmed                                      resume    go on, or halt the batch
 //	                                             release   report these tests to pytest
+//	late_error  a teardown after a test's verdict
 //	exited      a worker has finished or died    retire, kill
 //	reaped      its process has ended
 //	stop        -x, Ctrl-C, an error             note      a line for the user
@@ -48,6 +49,9 @@ type event struct {
 	Modules     []*event `json:"modules"` // The files that failed to import or skipped themselves.
 	Complete    bool     `json:"complete"`
 	MaxFailures int      `json:"max_failures"`
+	Stopped     string   `json:"stopped"` // Why pytest will run none of the tests.
+
+	Test int `json:"test"` // For a late error, a position in the listing.
 
 	Name          string        `json:"name"` // Of the fixture or file.
 	Verdict       suite.Verdict `json:"verdict"`
@@ -61,6 +65,7 @@ type event struct {
 	Broken        bool          `json:"broken"`         // Its CUDA context cannot be used again.
 	FixtureFailed bool          `json:"fixture_failed"` // One of those that are alive.
 	Crashed       bool          `json:"crashed"`        // It died in the test.
+	Killed        bool          `json:"killed"`         // By a SIGKILL that gpuci did not send.
 	Again         bool          `json:"again"`          // Another plugin wants the crashed test run again.
 }
 

@@ -18,7 +18,6 @@ type run struct {
 	ctx     context.Context
 	crew    *crew
 	batches []*batch
-	modules []*event
 	known   map[string]runner.Known // By batch.
 	// listedFixtures has those that tests declare. One that a test requests as it runs may be any test's.
 	listedFixtures map[string]bool
@@ -136,15 +135,31 @@ func (r *run) release(tests []*test) {
 	}
 }
 
+// expand returns the results of a batch's tests. It waits for the workers to end, since the teardown of
+// their last fixtures may yet fail a test.
 func (r *run) expand(index int, _ report.Result) (results []report.Result) {
-	for _, t := range r.batches[index].tests {
+	r.crew.disband()
+	r.crew.ending.Wait()
+	r.crew.mu.Lock()
+	defer r.crew.mu.Unlock()
+	b := r.batches[index]
+	for _, t := range b.tests {
+		for _, late := range r.crew.lateErrors[t.position] {
+			t.failInTeardown(late, b.logPath)
+		}
 		results = append(results, t.result)
 	}
-	// Files with no test to run show in the results too, as they do in pytest's.
-	for _, module := range r.modules {
-		results = append(results, report.Result{Name: module.Name, Verdict: module.Verdict, Reason: module.Reason})
+	return results
+}
+
+// moduleResults returns the files that have no test to run, which show in the results as they do in
+// pytest's. Every shard fails by one that cannot be imported, but only the first lists those that skip.
+func moduleResults(modules []*event, shard runner.Shard) (results []report.Result) {
+	for _, module := range modules {
+		if shard.Index <= 1 || module.Verdict.Failure() {
+			results = append(results, report.Result{Name: module.Name, Verdict: module.Verdict, Reason: module.Reason})
+		}
 	}
-	r.modules = nil
 	return results
 }
 
@@ -162,7 +177,9 @@ func (r *run) extra() (records []record.Record) {
 	r.crew.mu.Lock()
 	defer r.crew.mu.Unlock()
 	if r.crew.collection != nil {
-		records = append(records, *r.crew.collection)
+		collection := *r.crew.collection
+		collection.HostMemoryMiB = r.crew.startupHostMiB
+		records = append(records, collection)
 	}
 	for _, measured := range r.setups {
 		records = append(records, measured)

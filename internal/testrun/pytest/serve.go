@@ -20,6 +20,7 @@ import (
 	"sync"
 
 	"github.com/gpuci/gpuci/internal/exit"
+	"github.com/gpuci/gpuci/internal/testrun/execute"
 	"github.com/gpuci/gpuci/internal/testrun/report"
 	"github.com/gpuci/gpuci/internal/testrun/runner"
 	"github.com/gpuci/gpuci/internal/testrun/suite"
@@ -119,12 +120,13 @@ func (s *server) serve(ctx context.Context, hello *event) (_ *report.Run, err er
 func (s *server) formCrew(ctx context.Context, environment []string, abandoned <-chan struct{}) error {
 	cards := s.engine.Cards
 	s.engine.Recall([]suite.Test{{Name: collectionName}})
-	startup := startupDemand(s.engine.Known(collectionName), len(cards))
+	known := s.engine.Known(collectionName)
+	startup := startupDemand(known, len(cards))
 	s.crew = &crew{
 		link: s.link, host: s.engine.Host, cards: cards, ctx: ctx, abandoned: abandoned,
 		room: make(memory, len(cards)), foreign: make(memory, len(cards)),
-		changed: make(chan struct{}), startup: startup, lease: leaseState{keepWhole: startup.unmeasured},
-		environment: environment, workers: []*worker{newWorker(controllerNumber, startup.order, len(cards))},
+		changed: make(chan struct{}), lateErrors: map[int][]*event{}, startup: startup, lease: leaseState{keepWhole: startup.unmeasured},
+		startupHostMiB: execute.HostMiB(known.Rule), environment: environment, workers: []*worker{newWorker(controllerNumber, startup.order, len(cards))},
 	}
 	if len(cards) == 0 {
 		return nil
@@ -137,6 +139,9 @@ func (s *server) formCrew(ctx context.Context, environment []string, abandoned <
 		s.crew.room[i], s.crew.foreign[i] = s.engine.Host.UsableMiB(card), survey.ForeignMiB[card.MemoryID()]
 		if s.crew.foreign[i] <= card.CapacityMiB/residentPart {
 			s.crew.room[i] = min(s.crew.room[i], card.CapacityMiB-s.crew.foreign[i])
+		}
+		if card.Integrated { // The hold adds this much to the lease, which covers pytest's own process.
+			s.crew.room[i] = max(s.crew.room[i]-execute.HostMiB(execute.Need{}), 1)
 		}
 	}
 	return nil
@@ -227,7 +232,8 @@ func (s *server) runTests(ctx context.Context, name string, listing *event) (*re
 	if left := leftOut(all, tests); len(left) > 0 {
 		s.link.send(command{Op: "selected", Tests: left})
 	}
-	if len(tests) == 0 {
+	broken := slices.ContainsFunc(listing.Modules, func(module *event) bool { return module.Verdict.Failure() })
+	if len(tests) == 0 && !broken || listing.Stopped != "" && s.session.DryRun {
 		return nil, nil
 	}
 	options := &s.session.Options
@@ -236,11 +242,9 @@ func (s *server) runTests(ctx context.Context, name string, listing *event) (*re
 		haltsAtFailure: options.FailFast || listing.MaxFailures == 1, repeats: options.Repeat > 1,
 		oomMessages: s.session.Execute.OOMMessages,
 	}
-	if s.session.Shard.Count == 0 { // A shard's results must be just its part of the plan.
-		r.modules = listing.Modules
-	}
 	front := r.suite(typicalSeconds(tests))
 	front.Name, front.Complete, front.Jobs, front.ConfirmAtOnce = name, listing.Complete, s.crew.limit, listing.MaxFailures > 0
+	front.Unplanned, front.Stopped = moduleResults(listing.Modules, s.session.Shard), listing.Stopped
 	front.Note = func(line string) {
 		// The other notes are about batches. The remarks say the same of the tests.
 		if strings.HasPrefix(line, "warning: ") {
@@ -249,14 +253,6 @@ func (s *server) runTests(ctx context.Context, name string, listing *event) (*re
 	}
 	if s.session.DryRun {
 		_, _ = fmt.Fprintln(&s.notices, "The prediction counts each batch of tests as one, and leaves out the workers' imports.")
-	}
-	// Workers end while the engine writes its files.
-	left, finish := len(r.batches), front.Finished
-	front.Finished = func(index int, result report.Result) {
-		finish(index, result)
-		if left--; left == 0 {
-			s.crew.disband()
-		}
 	}
 	return s.engine.Run(ctx, front)
 }

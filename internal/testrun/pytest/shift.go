@@ -8,6 +8,7 @@ package pytest
 //   - If it is still large after that, as with JAX, it is replaced, unless the next test is as large.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -156,6 +157,7 @@ func (s *shift) noteFixture(e *event) error {
 	s.setups += e.Seconds
 	s.run.noteSetup(measured, e.Seconds)
 	s.raisePeaks(&measured)
+	s.crew.noteHostMemory(s.w, measured.HostMemoryMiB)
 	s.crew.update(func() {
 		added := make(memory, len(now))
 		for card := range now {
@@ -230,6 +232,7 @@ func (s *shift) read(ctx context.Context, waits bool) error {
 		return err
 	}
 	s.raisePeaks(&measured)
+	s.crew.noteHostMemory(s.w, measured.HostMemoryMiB)
 	last, total := s.unread[len(s.unread)-1].end, 0.0
 	for _, u := range s.unread {
 		total += u.end.Seconds
@@ -323,6 +326,9 @@ func (s *shift) recordOf(u unread, window record.Record, ownsPeak, crowded bool)
 	r.Passed, r.Skipped, r.TimedOut = end.Verdict == suite.Passed, end.Verdict == suite.Skipped, end.Verdict == suite.TimedOut
 	if end.Verdict.Failure() {
 		r.ExitCode, r.OutOfMemory = 1, execute.FindExhaustion(end.Text, s.run.oomMessages...)
+	}
+	if end.Killed && s.w.host.any() {
+		r.OutOfMemory = cmp.Or(r.OutOfMemory, "its worker was killed, as Linux does when the host's memory runs out")
 	}
 	if !r.Passed && crowded && len(r.Neighbours) == 0 {
 		r.Neighbours = []string{"other workers"}

@@ -20,6 +20,7 @@ type test struct {
 	runner.Known
 
 	result   report.Result // The verdict is "" until it has run.
+	failure  string        // The text of its latest failure.
 	doubtful bool          // It newly skipped itself while others used the cards.
 	released bool          // pytest has its reports.
 }

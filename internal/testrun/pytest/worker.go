@@ -40,6 +40,7 @@ type worker struct {
 	claim   *demand // What it has been promised; nil while it is idle.
 	budget  memory  // The claim, by card.
 	resting memory  // What it held at its latest reading.
+	host    memory  // Its host memory, on the cards that are integrated and so have no other.
 	running bool    // It has begun the batch that it was promised.
 	lone    bool    // No other worker has lived beside it.
 	shared  bool    // It has run a test that was not a confirmation.
@@ -61,13 +62,16 @@ func newWorker(number int, order []int, cards int) *worker {
 	return &worker{
 		number: number, order: order, fixtures: map[string]memory{},
 		budget: make(memory, cards), resting: make(memory, cards), imported: make(memory, cards), trimmed: make(memory, cards),
-		events: make(chan *event, mostUntimed), dismissed: make(chan struct{}),
+		host: make(memory, cards), events: make(chan *event, mostUntimed), dismissed: make(chan struct{}),
 		exited: make(chan struct{}), reaped: make(chan struct{}),
 	}
 }
 
 // holds returns the room that the worker takes on a card.
-func (w *worker) holds(card int) int64 { return max(w.resting[card], w.budget[card]) }
+func (w *worker) holds(card int) int64 { return max(w.resting[card], w.budget[card]) + w.host[card] }
+
+// holdsIdle returns the room that the worker takes on a card between two batches.
+func (w *worker) holdsIdle(card int) int64 { return w.resting[card] + w.host[card] }
 
 // surelyHolds returns the least that the worker can have on each card, by the latest readings.
 func (w *worker) surelyHolds() memory {

@@ -127,6 +127,9 @@ func (e *Engine) Run(ctx context.Context, front Suite) (*report.Run, error) {
 		}
 		run.Tests = results
 	}
+	if run.Tests = append(run.Tests, front.Unplanned...); run.Shard != nil {
+		run.Shard.Tests += len(front.Unplanned)
+	}
 	filtered := !front.Complete || s.Source.Filtered() || e.options.PartialTests
 	e.learn(run, front.Extra, filtered)
 	written, writeErr := e.files.write(run, filtered)

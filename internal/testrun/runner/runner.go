@@ -96,7 +96,7 @@ func run(ctx context.Context, host *execute.Host, front Suite, chosen selection,
 	w := newWorkload(chosen.tests, needs, &options, cards.planned, front.Arrivals != nil)
 	d := newDispatcher(w, &options, host, cards.real, front, chosen.indices, logs)
 	d.run = report.NewRun(w.describe(cards.described), start)
-	d.run.Warnings = w.warnings()
+	d.run.Warnings, d.run.Stopped = w.warnings(), front.Stopped
 	for _, warning := range d.run.Warnings {
 		options.Note("warning: " + warning)
 	}

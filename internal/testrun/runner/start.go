@@ -36,6 +36,10 @@ type Suite struct {
 	Finished func(index int, result report.Result)
 	// Expand, if set, replaces each result, when the run has ended, by those of the tests in that batch.
 	Expand func(index int, batch report.Result) []report.Result
+	// Unplanned are results that belong to none of the Tests, such as a file's that could not be listed.
+	Unplanned []report.Result
+	// Stopped, if set, is why no test may start. The results are still written.
+	Stopped string
 	// Extra, if set, returns measurements that are learnt but not reported.
 	Extra func() []record.Record
 	// Quiet leaves out progress and the summary, for a front end that prints its own. Note, if set,
