@@ -16,27 +16,32 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // usePlugin ends the messages about what a process for each file cannot do.
 const usePlugin = "`gpuci test --pytest` and `pytest --gpuci` do not have this limit"
 
-// collection is what the helper writes.
+// pytestOutputWait is how long a process that a conftest.py leaves behind may keep pytest's output open.
+const pytestOutputWait = time.Second
+
+// collection is the listing that pytest_helper.py writes.
 type collection struct {
-	Root, Ini string
-	Paths     []string // Where pytest was told to look; the last are the source.
+	Root, Ini string   // pytest's root folder, and its configuration file if it has one.
+	Paths     []string // The paths on pytest's command line. Those of --pytest come last.
 	Items     []pytestItem
 
-	Filtered, Coverage, JUnit bool
+	Filtered        bool // Some tests were deselected.
+	Coverage, JUnit bool // --cov and --junitxml were given.
 }
 
 // pytestItem is a test, or a file that failed to import or skipped itself.
 type pytestItem struct {
 	ID     string   `json:"id"`
 	File   string   `json:"file"`
-	Module bool     `json:"module"`
-	Skips  bool     `json:"skips"` // It is known to skip with all the cards.
-	Groups []string `json:"groups"`
+	Module bool     `json:"module"` // It is such a file.
+	Skips  bool     `json:"skips"`  // It is known to skip with all the cards.
+	Groups []string `json:"groups"` // Its xdist_group markers.
 }
 
 // pytestPaths is the flag --pytest, which may be repeated.
@@ -73,8 +78,8 @@ func (s *Source) PytestWords() []string {
 // commandWord allows double quotes around a word, for a path such as C:\Program Files\Python\python.exe.
 var commandWord = regexp.MustCompile(`"([^"]*)"|(\S+)`)
 
-// Partial reports whether a process may run only some of its file's tests, so that what it uses says
-// too little of the file. List must have been called.
+// Partial reports whether a process may run only some of its file's tests. The whole file may then need
+// more than was measured. List must have been called.
 func (s *Source) Partial() bool { return len(s.Arguments) > 0 || s.pytestFiltered }
 
 // listPytest names each test by its node ID, which is relative to pytest's root folder.
@@ -111,9 +116,10 @@ func (s *Source) pytestCaveat() string {
 	return caveat + "; " + usePlugin
 }
 
-// divide makes a Test of each process. Those that hold tests of one xdist_group never run together.
+// divide returns a Test for each file, or with --per-test for each item. Those that have items of one
+// xdist_group share a lock, and so never run together.
 func (s *Source) divide(found *collection) (tests []Test) {
-	command := slices.Concat(s.PytestWords(), found.anchors(), s.Arguments)
+	command := slices.Concat(s.PytestWords(), found.rootOptions(), s.Arguments)
 	var selector string
 	if len(s.morePytest) == 0 {
 		_, selector = splitNodeID(s.Pytest)
@@ -150,15 +156,16 @@ func splitNodeID(id string) (file, inner string) {
 	return file, id[len(file):]
 }
 
-// anchors are the options that give a run of one file the configuration and conftest.py files of a
+// rootOptions are the options that give a run of one file the configuration and conftest.py files of a
 // run of the whole suite; pytest would otherwise work them out from that file's folder.
-func (c *collection) anchors() []string {
+func (c *collection) rootOptions() []string {
 	if c.Ini != "" {
 		return []string{"--rootdir=" + c.Root, "-c", c.Ini}
 	}
 	return []string{"--rootdir=" + c.Root, "--confcutdir=" + c.Root}
 }
 
+// collect has pytest list the tests. Importing them may use a GPU, so it runs under s.Reserve.
 func (s *Source) collect(ctx context.Context) (*collection, error) {
 	for _, nodeID := range s.PytestPaths() {
 		path, _ := splitNodeID(nodeID)
@@ -181,21 +188,28 @@ func (s *Source) collect(ctx context.Context) (*collection, error) {
 	}
 	defer listing.Release()
 	cmd := exec.CommandContext(ctx, listing.Argv[0], listing.Argv[1:]...)
-	cmd.Env = listing.Env
+	cmd.Env, cmd.WaitDelay = listing.Env, pytestOutputWait
 	output, runErr := cmd.CombinedOutput()
 	if errors.Is(runErr, exec.ErrNotFound) {
 		return nil, fmt.Errorf("%s is not on PATH; --pytest-command names another way to start pytest", listing.Argv[0])
 	}
+	var found collection
 	text, err := os.ReadFile(filepath.Join(listing.helperFolder, "listing.json"))
-	if err != nil || !collectionFinished(cmd.ProcessState.ExitCode()) {
+	if err == nil {
+		err = json.Unmarshal(text, &found)
+	}
+	if err != nil || !found.isComplete(cmd.ProcessState.ExitCode()) {
 		return nil, fmt.Errorf("pytest could not list the tests (%w):\n%s", cmp.Or(runErr, err), bytes.TrimSpace(output))
 	}
-	var found collection
-	return &found, json.Unmarshal(text, &found)
+	return &found, nil
 }
 
-// collectionFinished accepts pytest's statuses for success, for files that failed to import (1 or
-// 2, by its options), and for an empty selection.
-func collectionFinished(status int) bool {
-	return slices.Contains([]int{0, 1, 2, pytestNothingCollected}, status)
+// isComplete reports whether a listing can be used, given pytest's exit status. That is 1 or 2 after a
+// file has failed to import, which will fail the run too. With no such file, the same statuses mean that
+// something stopped the collection, and tests may be missing.
+func (c *collection) isComplete(status int) bool {
+	if status == 1 || status == 2 {
+		return slices.ContainsFunc(c.Items, func(item pytestItem) bool { return item.Module && !item.Skips })
+	}
+	return status == 0 || status == pytestNothingCollected
 }

@@ -12,16 +12,21 @@ import (
 //go:embed pytest_helper.py
 var pytestHelper []byte
 
-// withHelper makes a pytest command load the helper plugin, from a folder that lasts until the
-// command's Release. With no part to run, the helper lists the tests.
-func withHelper(command Command, part []pytestItem) (Command, error) {
-	folder, err := os.MkdirTemp("", "gpuci-pytest-")
+// withHelper makes a pytest command load pytest_helper.py as a plugin, which has it run just the given
+// items, or list the tests if those are nil. The plugin and the files that it reads and writes are in a
+// temporary folder, which the command's Release removes.
+func withHelper(command Command, items []pytestItem) (Command, error) {
+	temporary, err := filepath.Abs(os.TempDir()) // A test may change its working folder.
+	if err != nil {
+		return Command{}, err
+	}
+	folder, err := os.MkdirTemp(temporary, "gpuci-pytest-")
 	if err != nil {
 		return Command{}, err
 	}
 	command.helperFolder, command.release = folder, func() { _ = os.RemoveAll(folder) }
 	err = os.WriteFile(filepath.Join(folder, "gpuci_helper.py"), pytestHelper, 0o600)
-	if text, _ := json.Marshal(part); err == nil && part != nil {
+	if text, _ := json.Marshal(items); err == nil && items != nil {
 		err = os.WriteFile(filepath.Join(folder, "part.json"), text, 0o600)
 	}
 	if err != nil {
@@ -34,12 +39,13 @@ func withHelper(command Command, part []pytestItem) (Command, error) {
 	return command, nil
 }
 
-// Omission says how a pytest process that has ended fell short of the listing, which was made with all
-// the job's cards, such as "skipped test_replicas". It is "" if it did not, and for any other command.
+// Omission names a listed test that an ended pytest process did not run, as in "skipped test_replicas".
+// The listing was made with all the job's cards, so the cause may be that the process saw fewer. It is ""
+// if no test was left out, and for any command but pytest.
 func (c Command) Omission() string {
 	if c.helperFolder == "" {
 		return ""
 	}
-	text, _ := os.ReadFile(filepath.Join(c.helperFolder, "doubt.txt"))
+	text, _ := os.ReadFile(filepath.Join(c.helperFolder, "omission.txt"))
 	return string(text)
 }

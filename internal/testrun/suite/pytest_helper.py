@@ -1,11 +1,12 @@
 """The pytest plugin of `gpuci run --pytest`, which starts a process for each file.
 
-One process lists the tests. Each later one is held to that list, so that selection happens once, and
-says whether it ran fewer tests than it would have with all the job's cards.
+One process lists the tests, with all the job's cards. Each later one runs just its part of that list, so
+that selection happens once, and notes any listed test that it skips or does not find.
 """
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 from collections.abc import Generator
@@ -84,23 +85,28 @@ class Part:
             found.setdefault(within_file(item.nodeid), []).append(item)
         missing = [name for name in self._listed if name not in found]
         if missing:
-            self._doubt(f"did not collect {missing[0]}")
+            self._note_omission(f"did not collect {missing[0]}")
         elif self._listed:
             items[:] = [item for name in self._listed for item in found[name]]
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         if exitstatus == pytest.ExitCode.USAGE_ERROR and self._listed:  # It was given a node ID that it lacks.
-            self._doubt(f"did not collect {next(iter(self._listed))}")
+            self._note_omission(f"did not collect {next(iter(self._listed))}")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         name = within_file(report.nodeid)
         if report.skipped and not hasattr(report, "wasxfail") and name not in self._may_skip:
-            self._doubt(f"skipped {name}")
+            self._note_omission(f"skipped {name}")
 
-    def _doubt(self, what: str) -> None:
-        (self._folder / "doubt.txt").write_text(what, encoding="utf-8", errors="replace")
+    def _note_omission(self, what: str) -> None:
+        (self._folder / "omission.txt").write_text(what, encoding="utf-8", errors="replace")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     folder = Path(os.environ["GPUCI_PYTEST_FOLDER"])
+    if (shared := config.option.basetemp) and (folder / "part.json").exists():
+        # The configuration names a --basetemp. pytest would empty it under the processes beside this one.
+        os.makedirs(shared, exist_ok=True)
+        config.option.basetemp = os.path.join(shared, hashlib.sha256(os.fsencode(config.args[-1])).hexdigest()[:8])
     config.pluginmanager.register(Part(folder) if (folder / "part.json").exists() else Listing(config, folder))
