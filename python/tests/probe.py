@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import json
 import os
+import struct
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,6 +50,37 @@ def holding(mib: int, card: int = 0) -> Iterator[None]:
 def use(mib: int, seconds: float = 0.25, card: int = 0) -> None:
     with holding(mib, card):
         time.sleep(seconds)
+
+
+@contextlib.contextmanager
+def measured(mib: int, card: int = 0) -> Iterator[None]:
+    """Holds memory for the block, and then until gpuci has read a process list that shows it."""
+    earlier = {numbers[0] for numbers in _process_lists()}
+    with holding(mib, card):
+        yield
+        lines = Path(os.environ["GPUCI_SIM_STATE"], "record").read_text(encoding="utf-8").splitlines()
+        held = json.loads([line for line in lines if f'"pid":{os.getpid()},' in line][-1])["held"] >> 20
+        seen = False
+        while not seen:
+            for number, _, used, *entries in _process_lists():
+                listed = dict(zip(entries[::2], entries[1::2])).get(os.getpid())
+                # A driver that does not say what a process holds lists it with 0.
+                seen |= number not in earlier and (listed == held or (listed == 0 and used >= held))
+            time.sleep(0.01)
+
+
+def reach(mib: int, card: int = 0) -> None:
+    """Makes a peak that gpuci cannot miss, however busy the machine is."""
+    with measured(mib, card):
+        pass
+
+
+def _process_lists() -> Iterator[tuple[int, ...]]:
+    """Yields the latest list of each card, as internal/testrun/sample/file.go writes it."""
+    for path in Path(os.environ["GPUCI_STATE_DIR"]).glob("readings-*"):
+        part = path.read_bytes()[1024:]
+        with contextlib.suppress(struct.error):  # It has none yet, or one is being written.
+            yield struct.unpack_from(f"<{struct.unpack_from('<4xI', part)[0]}q", part, 8)
 
 
 def log(what: str, **values: object) -> None:

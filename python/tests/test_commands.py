@@ -19,7 +19,7 @@ BARE = f"--pytest-command={sys.base_prefix}/bin/python -m pytest"
 @pytest.mark.oldest
 @pytest.mark.parametrize("command", [BARE, INSTALLED], ids=["bare", "installed"])
 def test_gpuci_test_brings_the_plugin(project: Project, command: str) -> None:
-    project.write("unit/test_a.py", "def test_good(): probe.use(500)\ndef test_unwanted(): pass")
+    project.write("unit/test_a.py", "def test_good(): probe.reach(500)\ndef test_unwanted(): pass")
     project.write("integ/test_b.py", "def test_bad(): assert 1 == 2")
     arguments = ["--pytest=unit", "--pytest=integ", "--jobs=2", "-E", "unwanted"]
     project.run("gpuci", "test", command, *arguments).want(1, "1 failed, 1 passed, 1 deselected")
@@ -123,6 +123,21 @@ def test_by_file_collects_under_a_lease_and_keeps_groups_apart(project: Project)
     assert project.logged("imported")[0]["lease"]
     by_file(project, "--pytest=.", "--", "--cov=probe").want(2, "--no-cov", "pytest --gpuci")
     by_file(project, "--pytest=toolz", "--", "--pyargs").want(2, "pytest --gpuci")
+
+
+def test_by_file_refuses_a_listing_that_was_cut_short(project: Project) -> None:
+    project.write("test_a.py", "def test_a(): pass")
+    project.write("test_b.py", "raise KeyboardInterrupt\ndef test_b(): assert False")
+    by_file(project, "--pytest=.").want(2, "could not list the tests", "KeyboardInterrupt")
+
+
+@pytest.mark.oldest
+def test_by_file_gives_each_process_its_own_part_of_basetemp(project: Project) -> None:
+    for name in "ab":
+        project.write(f"test_{name}.py", f"def test_{name}(tmp_path): (tmp_path / 'kept').touch()")
+    project.env["PYTEST_ADDOPTS"] = "--basetemp=temp"
+    by_file(project, "--pytest=.").want(0)
+    assert len({path.resolve() for path in project.folder.glob("temp/**/kept")}) == 2
 
 
 def test_by_file_marks_a_selection_in_the_configuration_as_filtered(project: Project) -> None:

@@ -27,13 +27,11 @@ def test_the_first_run_repairs_its_misses_and_the_second_has_none(project: Proje
         probe.cards()  # As skipif(torch.cuda...) does.
         @pytest.mark.parametrize("n", range(2))
         def test_large(n):
-            try: address = probe.allocate(9000)
-            finally: probe.log("tried")
-            while len(open("probe.log").readlines()) < 2: time.sleep(0.01)
-            time.sleep(0.4)
-            probe.free(address)
+            try:
+                with probe.measured(9000): probe.log("tried"); probe.await_logged("tried", 2)
+            except RuntimeError: probe.log("tried"); raise
         @pytest.mark.parametrize("n", range(4))
-        def test_small(n): probe.use(300, 0.2)
+        def test_small(n): probe.reach(300)
         """,
     )
     project.gpuci("--junitxml=out.xml", jobs=3).want(0, "6 passed", "ALONE test_a.py::test_large", "out of GPU memory")
@@ -57,7 +55,7 @@ def test_cached_memory_is_returned_and_a_large_worker_is_replaced(project: Proje
         pytestmark = pytest.mark.xdist_group("in order")
         def test_pools(): probe.log("ran"); torch.cuda.pool.append(probe.allocate(9000)); time.sleep(0.1)
         def test_keeps(): probe.log("ran"); probe.allocate(8000); time.sleep(0.1)
-        def test_last(): probe.log("ran"); probe.use(10000, 1)
+        def test_last(): probe.log("ran"); probe.reach(10000)
         """,
     )
     project.gpuci(jobs=1).want(0)
@@ -79,7 +77,7 @@ def test_a_costly_fixture_is_set_up_once_and_counted(project: Project) -> None:
                 time.sleep(0.5)
                 yield
         @pytest.mark.parametrize("n", range(6))
-        def test_model(model, n): probe.use(100, 0.15)
+        def test_model(model, n): probe.reach(100)
         """,
     )
     project.write(
@@ -191,7 +189,7 @@ def test_memory_that_is_freed_late_does_not_hide_behind_an_unused_budget(project
 @pytest.mark.oldest
 def test_no_test_is_hidden_for_want_of_cards(project: Project) -> None:
     project.env["GPUCI_SIM_CARDS"] = "2x16GiB"
-    old = "def test_old(): probe.use(500)\ndef test_second_card(): probe.use(700, card=1)\n"
+    old = "def test_old(): probe.reach(500)\ndef test_second_card(): probe.reach(700, card=1)\n"
     project.write("test_a.py", old)
     project.gpuci().want(0)
     assert (project.peak("test_old"), project.peak("test_second_card", card=1)) == (628, 828)
@@ -311,7 +309,7 @@ def test_markers_and_the_budget(project: Project) -> None:
 
 def test_a_driver_that_cannot_tell_processes_apart(project: Project) -> None:
     project.env["GPUCI_SIM_PROCESSES"] = "not-available"
-    project.write("test_a.py", "@pytest.mark.parametrize('mib', [9000, 8000])\ndef test_a(mib): probe.use(mib)")
+    project.write("test_a.py", "@pytest.mark.parametrize('mib', [9000, 8000])\ndef test_a(mib): probe.reach(mib)")
     for _ in range(2):
         project.gpuci().want(0, "2 passed")
     refused = project.refusals()
@@ -366,7 +364,7 @@ def test_an_interrupted_run_ends_its_workers_and_keeps_what_it_learnt(project: P
     project.write(
         "test_a.py",
         """
-        def test_done(): probe.use(500)
+        def test_done(): probe.reach(500)
         def test_hangs():
             probe.log("ran")
             probe.await_file("go")
