@@ -31,15 +31,17 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	write := writeTar
+	write := writeZip
 	switch filepath.Ext(args[0]) {
 	case ".zip":
-		write = writeZip
+	case ".gz":
+		write = writeTar
 	case ".whl":
-		write = writeZip
 		if entries, err = asWheel(filepath.Base(args[0]), entries); err != nil {
 			return err
 		}
+	default:
+		return fmt.Errorf("%s is not named .tar.gz, .zip or .whl", args[0])
 	}
 	out, err := os.Create(args[0])
 	if err != nil {
