@@ -63,6 +63,11 @@ def test_gpuci_test_says_what_to_install(project: Project) -> None:
     project.run("gpuci", "test", "--pytest=.", f"--pytest-command={sys.executable} -S -m pytest").want(2, "pip install")
 
 
+def test_gpuci_test_refuses_a_process_for_each_test(project: Project) -> None:
+    project.write("test_a.py", "def test_a(): pass")
+    project.run("gpuci", "test", "--pytest=.", "--per-test").want(2, "--per-test is for gpuci run")
+
+
 def test_the_guide(project: Project) -> None:
     """Runs the commands of docs/pytest.md on its own examples. The check has installed the wheel."""
     guide = (ROOT / "docs/pytest.md").read_text()

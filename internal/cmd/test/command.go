@@ -72,6 +72,7 @@ Exit status: 0 all well, 1 tests failed, 2 bad usage or no tests, 3 interrupted 
 
 func (f *testFlags) register(flags *pflag.FlagSet) {
 	f.shared.Register(flags, true)
+	flags.Lookup("jobs").Usage = "run at most `N` tests at once (default 4 for each CPU, at least 16, or 32 with Bazel; with pytest, a worker for each CPU, at least 4)"
 	flags.BoolVar(&f.rerunFailed, "rerun-failed", false, "run only the tests that failed in their latest run, or all if none did")
 	flags.StringVar(&f.learning.CacheDir, "cache", "", "keep what is learnt in `DIR` (default $"+cache.Variable+", or "+cache.DefaultDir+")")
 	flags.StringVar(&f.learning.Profile, "profile", "", "start from the measurements in `FILE`, which is only read")

@@ -181,6 +181,8 @@ func (s *Source) CheckForPlugin(startedByPytest bool) error {
 		return errors.New("give exactly one of --ctest DIR, --pytest PATH and --commands FILE")
 	case len(s.Labels)+len(s.ExcludeLabels) > 0 || s.Config != "" || s.ResourceSpec != "":
 		return errors.New("-L, --label-exclude, -C and --resource-spec-file need --ctest; for pytest's markers, write -- -m EXPRESSION")
+	case s.PerTest:
+		return errors.New("--per-test is for gpuci run and gpuci profile run: the plugin measures and schedules each test without it")
 	}
 	_, err := s.NameFilter()
 	return err
