@@ -1,6 +1,7 @@
 """The macro that makes a job file of gpuci-topology a test; see docs/check-job.md."""
 
-load(":cpu_test.bzl", "cpu_test")
+# The release archive holds this file too, so it may load nothing else.
+load(":gpu_test.bzl", "gpu_test")
 
 def _quote(file):
     return "'./%s'" % file.short_path.replace("'", "'\\''")
@@ -20,7 +21,7 @@ _job_test = rule(
         "env": attr.string_dict(),
         "job": attr.label(allow_single_file = True, mandatory = True),
         "strict": attr.bool(),
-        "_tool": attr.label(default = Label("//tools/topology"), executable = True, cfg = "target"),
+        "_tool": attr.label(default = Label("//tools/topology"), allow_single_file = True, executable = True, cfg = "target"),
     },
 )
 
@@ -35,4 +36,6 @@ def topology_test(name, job, data = [], strict = False, size = "small", **kwargs
       size: as for any test.
       **kwargs: other attributes of a test; `args` are further flags of `check`.
     """
-    cpu_test(_job_test, name = name, job = job, data = data, strict = strict, size = size, **kwargs)
+    label = "//%s:%s" % (native.package_name(), name)
+    rules = {"card_memory_mib": 0, "tests": {label: {"gpus": 0, "group": "cpu", "memory_mib": 0}}, "version": 1}
+    gpu_test(_job_test, name = name, rules = rules, job = job, data = data, strict = strict, size = size, **kwargs)

@@ -10,8 +10,9 @@ TOOLS = {
 # The other programs are hard links to gpuci, which tells from its name which one to be.
 LINKS = {"bin/gpuci-" + tool: "bin/gpuci" for tool in ["bench", "profiler", "ruler", "runner", "topology"]}
 
-# These make an archive a Bazel module, in which the macro and the programs have their usual labels.
+# These make an archive a Bazel module, in which the macros and the programs have their usual labels.
 MODULE_FILES = {
+    "//bazel:topology_test.bzl": "bazel/topology_test.bzl",
     "//bazel/release:module/macro.BUILD": "bazel/BUILD.bazel",
     "//bazel/release:module/module.bazel": "MODULE.bazel",
     "//bazel/release:module/root.BUILD": "BUILD.bazel",

@@ -1,1 +1,1 @@
-exports_files(["gpu_test.bzl"])
+exports_files(glob(["*.bzl"]))

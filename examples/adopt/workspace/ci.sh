@@ -2,7 +2,7 @@
 # A WORKSPACE that builds gpuci from a git URL, and uses its macro and wrapper. Nothing is installed.
 set -euxo pipefail
 
-bazel run @gpuci//tools/wrapper -- --bazelrc >gpu.bazelrc
+bazel run @gpuci//:wrapper -- --bazelrc >gpu.bazelrc
 
 # The first run is exclusive, which measures every test.
 bazel test //... --config=gpu
