@@ -60,17 +60,19 @@ func read(pairs []string) ([]entry, error) {
 		sources[pair[0]] = pair[1]
 	}
 	var entries []entry
-	firstName := map[string]string{}
+	firstOf := map[string]entry{}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		source := sources[name]
+		if first, ok := firstOf[source]; ok {
+			entries = append(entries, entry{name: name, content: first.content, sameAs: first.name})
+			continue
+		}
 		content, err := os.ReadFile(source)
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, entry{name: name, content: content, sameAs: firstName[source]})
-		if firstName[source] == "" {
-			firstName[source] = name
-		}
+		firstOf[source] = entry{name: name, content: content}
+		entries = append(entries, firstOf[source])
 	}
 	return entries, nil
 }
