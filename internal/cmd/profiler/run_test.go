@@ -148,7 +148,7 @@ func TestFiguresOfFiveRuns(t *testing.T) {
 	p.profiler(0, "run", "--commands", "tests", "--runs", "1")
 	wantProfile(t, p.dir, map[string]string{"spike": "2176 MiB x1, 5 runs", "busy": briefs(t, p.dir)["busy"]})
 	busy := load(t, p.dir).Tests["busy"]
-	if u := busy.Utilization; u == nil || u.GPUMean == 0 || u.GPUPeak < u.GPUMean || busy.Seconds < 1 || busy.CPUSeconds < 0.1 || busy.HostMemoryMiB < 200 {
+	if u := busy.Utilization; u == nil || u.GPUMean == 0 || u.GPUPeak < 80 || busy.Seconds < 1 || busy.CPUSeconds < 0.1 || busy.HostMemoryMiB < 200 {
 		t.Errorf("got %+v with %+v", busy, u)
 	}
 	table := p.profiler(0, "show", "--sort", "memory")
