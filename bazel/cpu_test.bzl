@@ -1,6 +1,7 @@
 """This repository's own tests, which use private simulated cards or none, and so run in the cpu group."""
 
 load("@io_bazel_rules_go//go:def.bzl", "go_test")
+load("//bazel/private:cpu_rules.bzl", "cpu_rules")
 load(":gpu_test.bzl", "gpu_test")
 
 def cpu_test(rule, name, **kwargs):
@@ -11,9 +12,7 @@ def cpu_test(rule, name, **kwargs):
       name: the test's name.
       **kwargs: the rule's attributes.
     """
-    label = "//%s:%s" % (native.package_name(), name)
-    rules = {"card_memory_mib": 0, "tests": {label: {"gpus": 0, "group": "cpu", "memory_mib": 0}}, "version": 1}
-    gpu_test(rule, name = name, rules = rules, **kwargs)
+    gpu_test(rule, name = name, rules = cpu_rules(name), **kwargs)
 
 def go_cpu_test(name, **kwargs):
     """A go_test in the cpu group. Gazelle writes this in place of go_test."""

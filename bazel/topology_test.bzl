@@ -1,6 +1,7 @@
 """The macro that makes a job file of gpuci-topology a test; see docs/check-job.md."""
 
-# The release archive holds this file too, so it may load nothing else.
+# The release archive holds this file too, so it may load only what is there.
+load("//bazel/private:cpu_rules.bzl", "cpu_rules")
 load(":gpu_test.bzl", "gpu_test")
 
 def _quote(file):
@@ -36,6 +37,4 @@ def topology_test(name, job, data = [], strict = False, size = "small", **kwargs
       size: as for any test.
       **kwargs: other attributes of a test; `args` are further flags of `check`.
     """
-    label = "//%s:%s" % (native.package_name(), name)
-    rules = {"card_memory_mib": 0, "tests": {label: {"gpus": 0, "group": "cpu", "memory_mib": 0}}, "version": 1}
-    gpu_test(_job_test, name = name, rules = rules, job = job, data = data, strict = strict, size = size, **kwargs)
+    gpu_test(_job_test, name = name, rules = cpu_rules(name), job = job, data = data, strict = strict, size = size, **kwargs)

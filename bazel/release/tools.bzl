@@ -13,6 +13,7 @@ LINKS = {"bin/gpuci-" + tool: "bin/gpuci" for tool in ["bench", "profiler", "rul
 # These make an archive a Bazel module, in which the macros and the programs have their usual labels.
 MODULE_FILES = {
     "//bazel:topology_test.bzl": "bazel/topology_test.bzl",
+    "//bazel/private:cpu_rules.bzl": "bazel/private/cpu_rules.bzl",
     "//bazel/release:module/macro.BUILD": "bazel/BUILD.bazel",
     "//bazel/release:module/module.bazel": "MODULE.bazel",
     "//bazel/release:module/root.BUILD": "BUILD.bazel",
@@ -20,7 +21,7 @@ MODULE_FILES = {
     "//internal/testrun/rulegen/format:macro.bzl": "bazel/gpu_test.bzl",
 }
 
-MODULE_LINKS = {
+MODULE_LINKS = {"bazel/private/BUILD.bazel": "bazel/BUILD.bazel"} | {
     "tools/%s/BUILD.bazel" % path.removeprefix("bin/gpuci-"): "tools/gpuci/BUILD.bazel"
     for path in LINKS.keys() + ["bin/gpuci-wrapper"]
 }
