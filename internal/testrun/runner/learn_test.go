@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"regexp"
 	"slices"
@@ -46,11 +47,20 @@ func (p *project) testUntilMeasured(args ...string) {
 	p.t.Helper()
 	const mostRuns = 10
 	for range mostRuns {
-		if !strings.Contains(p.test(0, args...).Stderr, "Measuring") {
+		measuresAlone := p.awaitsMeasuringAlone()
+		if !strings.Contains(p.test(0, args...).Stderr, "Measuring") && !measuresAlone {
 			return
 		}
 	}
 	p.t.Fatalf("some tests are still not measured after %d runs", mostRuns)
+}
+
+// awaitsMeasuringAlone reports whether the next run measures a test alone, which it does not announce.
+// That follows a run in which no process list showed any test.
+func (p *project) awaitsMeasuringAlone() bool {
+	files, err := fs.Glob(os.DirFS(p.path(".")), ".gpuci_cache/v1/*.tsv")
+	p.must(err)
+	return slices.ContainsFunc(files, func(file string) bool { return strings.Contains(p.read(file), `"measure_alone":true`) })
 }
 
 func TestFirstRunSharesAndTheSecondHasBudgets(t *testing.T) {
