@@ -99,7 +99,14 @@ func TestAPoolFindsOutThatTheListIsBlind(t *testing.T) {
 			onHost(t, func(m *testenv.Machine, host *Host) {
 				pool := must(host.OpenPool(t.Context(), "pool", nil, nil))(t)
 				defer pool.Close()
-				records := runTogether(t, m, host, pool, func() bool { return true }, "alloc=1GiB", "alloc=1GiB hold=500ms")
+				listed := func() bool { // On a busy machine the rate limit can put a list off for seconds.
+					pool.mu.Lock()
+					first := pool.seats[0]
+					pool.mu.Unlock()
+					first.session.Load().AwaitList()
+					return true
+				}
+				records := runTogether(t, m, host, pool, listed, "alloc=1GiB", "alloc=1GiB hold=500ms")
 				if peaks(records[0]) != "none" || peaks(records[1]) != "none" || host.TellsProcessesApart() {
 					t.Errorf("measured as %s and %s", peaks(records[0]), peaks(records[1]))
 				}
